@@ -1,0 +1,12 @@
+const PIECES =
+  /('(?:[^']|'')*'|"[^"]*"|--.*|\b(?:select|from|where|group by|order by|having|limit|offset|(?:left |inner |cross )?join|on|using|as|and|or|not|in|is|null|like|between|case|when|then|else|end|with|union|all|distinct|desc|asc|over|partition by|exists)\b)/i;
+
+const kind = (piece: string) => ({ "'": "agent-sql-text", '"': "", "-": "agent-muted" })[piece[0]] ?? "agent-sql-word";
+
+export function Sql({ sql }: { sql: string }) {
+  return (
+    <pre class="agent-code" tabIndex={sql.length > 400 ? 0 : undefined}>
+      {sql.split(PIECES).map((piece, index) => (index % 2 ? <span class={kind(piece)}>{piece}</span> : piece))}
+    </pre>
+  );
+}

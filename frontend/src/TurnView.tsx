@@ -1,0 +1,71 @@
+import { Fragment } from "preact";
+import { useMemo } from "preact/hooks";
+import { CallView } from "./CallView";
+import { chat } from "./chat";
+import type { Call, Turn } from "./log";
+import { Markdown } from "./Markdown";
+
+export function UserMessage({ text, queued }: { text: string; queued?: boolean }) {
+  return (
+    <div class={`agent-user ${queued ? "agent-queued" : ""}`}>
+      <p>{text}</p>
+      {queued && <span class="agent-muted">Queued</span>}
+    </div>
+  );
+}
+
+function Ending({ ending: { outcome, message }, isLast }: { ending: NonNullable<Turn["ending"]>; isLast: boolean }) {
+  if (outcome === "answered" || outcome === "superseded") return null;
+  const failed = outcome === "failed";
+  return (
+    <div class={`agent-ending ${failed ? "agent-problem" : ""}`} role={failed && isLast ? "alert" : undefined}>
+      <p>{(message || "Stopped.").split("`").map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</p>
+      {isLast && (
+        <button class="agent-button" onClick={() => chat.act("retry")}>
+          {failed ? "Retry" : "Continue"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** So that every answer can be checked: the last query, unless the model showed one; or the failure that ended it. */
+function featuredCall(turn: Turn): Call | undefined {
+  const calls = turn.steps.flatMap((step) => step.calls);
+  if (turn.steps.at(-1)?.calls.at(-1)?.result?.error) return calls.at(-1);
+  return calls.some((call) => call.result?.shown) ? undefined : calls.findLast((call) => call.result?.query);
+}
+
+function draw(turn: Turn, isLast: boolean) {
+  const { draft, notice } = chat.log;
+  const steps = turn.ending ? turn.steps : [...turn.steps, draft];
+  const featured = featuredCall(turn);
+  const isBusy = steps.some((step) => step.calls.some((call) => !call.result));
+  return (
+    <article class="agent-turn" aria-busy={!turn.ending && !chat.log.pending.length}>
+      <UserMessage text={turn.text} />
+      {steps.map((step, index) => (
+        <Fragment key={index}>
+          {step.reasoning.trim() && (
+            <details class="agent-step" data-state={step === draft && !step.text ? "running" : "thought"}>
+              <summary>Reasoning</summary>
+              <Markdown text={step.reasoning} />
+            </details>
+          )}
+          {step.text && <Markdown text={step.text} />}
+          {step.calls.map((call, position) => (
+            <CallView key={position} call={call} featured={call === featured} />
+          ))}
+        </Fragment>
+      ))}
+      {!turn.ending && !isBusy && !draft.text && !draft.reasoning && (
+        <p class="agent-thinking">{notice || "Thinking…"}</p>
+      )}
+      {turn.ending && <Ending ending={turn.ending} isLast={isLast && !chat.log.queue.size} />}
+    </article>
+  );
+}
+
+export function TurnView({ turn, isLast }: { turn: Turn; isLast: boolean }) {
+  return useMemo(() => draw(turn, isLast), [turn, turn.version, isLast]);
+}

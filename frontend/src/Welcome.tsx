@@ -1,0 +1,49 @@
+import { boot } from "./boot";
+import { chat } from "./chat";
+
+function NoModel() {
+  return (
+    <div class="agent-card">
+      <h3>No model is set up yet</h3>
+      {boot.model.problem && <p class="agent-failed">{boot.model.problem.replaceAll("`", "")}</p>}
+      <p>Restart in one of these ways. With no key, on this computer (it needs the extra “local”):</p>
+      <pre class="agent-code">datasette agent serve --local</pre>
+      <p>With Ollama, llama.cpp or vLLM:</p>
+      <pre class="agent-code">datasette agent serve --model-url http://localhost:11434/v1</pre>
+      <p>With an API key:</p>
+      <pre class="agent-code">{"llm keys set openai\ndatasette agent serve"}</pre>
+      <p>
+        With plain <code>datasette</code>, also pass <code>-s plugins.datasette-llm.default_model MODEL</code>. Until
+        then, a message that starts with <code>/sql</code> runs your own SQL.
+      </p>
+    </div>
+  );
+}
+
+export function Welcome() {
+  const { databases, firstTable, model } = boot;
+  const sample = firstTable ? [`/sql select * from "${firstTable.replaceAll('"', '""')}" limit 10`] : [];
+  const suggestions = !model.id
+    ? sample
+    : boot.suggestions.length
+      ? boot.suggestions
+      : ["What is in this data?", ...sample];
+  return (
+    <div class="agent-welcome">
+      <h2>Ask about {databases.length === 1 ? databases[0] : "your data"}</h2>
+      <p class="agent-muted">
+        {databases.length
+          ? "Each answer comes with its SQL and its rows, so you can check it."
+          : "There is no database here that you may query."}
+      </p>
+      {!model.id && <NoModel />}
+      <div class="agent-suggestions">
+        {suggestions.map((text) => (
+          <button class="agent-button" onClick={() => chat.send(text)}>
+            {text}
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}

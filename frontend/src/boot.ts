@@ -1,0 +1,21 @@
+// What the server puts in the page; see web/pages.py.
+import type { Entry } from "./log";
+
+export interface History {
+  conversations: { id: string; title: string; updated_at: string }[];
+  next: string | null;
+}
+
+interface Boot {
+  root: string;
+  chat: { id: string | null; title: string | null; entries: Entry[] };
+  history: History;
+  model: { id: string | null; problem: string | null };
+  databases: string[];
+  storable: string[];
+  firstTable: string | null;
+  suggestions: string[];
+  temporary: boolean;
+}
+
+export const boot: Boot = JSON.parse(document.getElementById("agent-boot")!.textContent!);

@@ -1,0 +1,114 @@
+// The open conversation: it sends what the user does, and follows the log for whatever comes of that.
+import { boot } from "./boot";
+import { createConversation, explain, Refusal, request } from "./http";
+import { type Chunk, type Entry, Log } from "./log";
+
+const IDLE_POLL_MS = 10_000;
+const BUSY_POLL_MS = 1_000;
+const RESEND_SECONDS = 120;
+
+class Chat {
+  id = boot.chat.id;
+  title = boot.chat.title;
+  log = new Log(boot.chat.entries);
+  problem = "";
+  offline = false;
+  onChange = () => {};
+  private source?: EventSource;
+  private timer?: number;
+  private again = false;
+  private tabs = new BroadcastChannel(boot.root);
+
+  get url() {
+    return `${boot.root}/${this.id}`;
+  }
+
+  start() {
+    this.tabs.onmessage = ({ data }) => data === this.id && this.follow();
+    document.addEventListener("visibilitychange", () => document.hidden || this.follow());
+    this.follow();
+  }
+
+  async send(message: string) {
+    return this.attempt(async () => {
+      if (!this.id) {
+        this.id = await createConversation(boot.root);
+        history.replaceState(null, "", this.url);
+      }
+      await this.post("stream", { message });
+      this.title ??= message.slice(0, 100);
+    });
+  }
+
+  /** Resolves to whether the server took it; if not, the page says why. */
+  act(path: string, body: unknown = {}) {
+    return this.attempt(() => this.post(path, body));
+  }
+
+  /** For a task's script, which has one try: this waits out a server restart, and returns a refusal as it came. */
+  async actForTask(id: string, action: string, body: unknown = {}): Promise<Record<string, any>> {
+    for (let tries = RESEND_SECONDS; ; tries--) {
+      try {
+        return await this.post(`task/${encodeURIComponent(id)}/${action}`, body);
+      } catch (error) {
+        if (error instanceof Refusal) return { ok: false, ...error.body };
+        if (!tries) throw error;
+        await new Promise((resolve) => setTimeout(resolve, 1000));
+      }
+    }
+  }
+
+  loadEarlier() {
+    return this.attempt(async () => {
+      const before = this.log.entries[0].seq;
+      const { entries } = await request<{ entries: Entry[] }>(`${this.url}/earlier?before=${before}`);
+      if (this.log.entries[0].seq !== before) return;
+      this.log = Object.assign(new Log([...entries, ...this.log.entries]), { draft: this.log.draft });
+    });
+  }
+
+  private async post(path: string, body: unknown): Promise<Record<string, any>> {
+    try {
+      return await request(`${this.url}/${path}`, body);
+    } finally {
+      this.tabs.postMessage(this.id);
+      this.follow();
+    }
+  }
+
+  private async attempt(action: () => Promise<unknown>) {
+    this.problem = "";
+    await action().catch((error) => (this.problem = explain(error)));
+    this.onChange();
+    return !this.problem;
+  }
+
+  /** The stream ends when the conversation rests, so an idle tab holds no connection. */
+  private follow() {
+    this.again = !!this.source;
+    if (!this.id || this.source) return;
+    clearTimeout(this.timer);
+    const source = (this.source = new EventSource(`${this.url}/events?after=${this.log.head}`));
+    const end = (offline: boolean) => {
+      source.close();
+      this.source = undefined;
+      this.offline = offline;
+      this.onChange();
+      const busy = offline || this.log.open;
+      const wait = this.again ? 0 : busy ? BUSY_POLL_MS * (offline ? 1 : 2) : IDLE_POLL_MS;
+      this.timer = window.setTimeout(() => (busy || !wait || !document.hidden) && this.follow(), wait);
+    };
+    source.onopen = () => {
+      this.log.forgetDraft(); // it is sent again from its start
+      this.offline = false;
+    };
+    source.addEventListener("updates", ({ data }) => {
+      for (const update of JSON.parse(data) as (Entry | Chunk)[]) this.log.apply(update);
+      this.onChange();
+    });
+    source.addEventListener("done", () => end(false));
+    source.onerror = () => end(true);
+  }
+}
+
+export const chat = new Chat();

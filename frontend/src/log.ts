@@ -1,0 +1,159 @@
+// The page's view of the log; web/feed.py has the other side.
+
+export interface Question {
+  id: string;
+  question_type: "boolean" | "choice" | "text";
+  prompt: string;
+  options: string[] | null;
+  html: string | null;
+}
+
+export interface Task {
+  id: string;
+  label: string | null;
+  html: string | null;
+}
+
+export interface Settlement {
+  at: string;
+  status: string;
+  answer: boolean | string | null;
+  by: string | null;
+}
+
+export type Asked = ({ kind: "question"; request: Question } | { kind: "task"; request: Task }) & {
+  settled?: Settlement;
+};
+
+export interface Result {
+  seq: number;
+  sentence: string;
+  error: string | null;
+  output: string;
+  query: boolean;
+  shown: boolean;
+}
+
+export interface Call {
+  id: string;
+  name: string;
+  arguments: string;
+  doing: string;
+  asked: Asked[];
+  result?: Result;
+}
+
+export interface Step {
+  text: string;
+  reasoning: string;
+  calls: Call[];
+  partial?: boolean;
+}
+
+export interface Turn {
+  seq: number;
+  text: string;
+  steps: Step[];
+  ending?: { outcome: string; message: string };
+  version: number;
+}
+
+export type Entry = { seq: number; at: string } & (
+  | { type: "message"; text: string }
+  | { type: "turn_started"; message: number }
+  | { type: "turn_resumed" | "briefed" | "calls_started" | "claimed" }
+  | ({ type: "replied" } & Step)
+  | ({ type: "call_finished"; call: string } & Result)
+  | ({ type: "asked"; call: string } & Asked)
+  | ({ type: "settled"; request: string } & Settlement)
+  | { type: "turn_ended"; outcome: string; message: string }
+);
+
+export interface Chunk {
+  type: "chunk";
+  kind: "text" | "reasoning" | "call" | "arguments" | "restart";
+  text: string;
+  call: string | null;
+}
+
+const blank = (): Step => ({ text: "", reasoning: "", calls: [] });
+
+export class Log {
+  entries: Entry[] = [];
+  turns: Turn[] = [];
+  queue = new Map<number, string>();
+  draft = blank();
+  notice = "";
+
+  constructor(entries: Entry[]) {
+    entries.forEach((entry) => this.apply(entry));
+  }
+
+  get head() {
+    return this.entries.at(-1)?.seq ?? 0;
+  }
+
+  get open() {
+    const turn = this.turns.at(-1);
+    return turn && !turn.ending ? turn : undefined;
+  }
+
+  get pending() {
+    return (this.open?.steps.at(-1)?.calls ?? []).flatMap((call) => call.asked).filter((asked) => !asked.settled);
+  }
+
+  forgetDraft() {
+    this.draft = blank();
+    this.notice = "";
+  }
+
+  apply(update: Entry | Chunk) {
+    if (update.type === "chunk") this.addChunk(update);
+    else if (update.seq > this.head) this.addEntry(update);
+    const turn = this.turns.at(-1);
+    if (turn) turn.version++;
+  }
+
+  private addChunk({ kind, text, call }: Chunk) {
+    if (kind === "restart") this.forgetDraft();
+    this.notice = kind === "restart" ? text : "";
+    if (kind === "text" || kind === "reasoning") this.draft[kind] += text;
+    if (kind === "call") this.draft.calls.push({ id: call ?? "", name: "", arguments: "", doing: text, asked: [] });
+    const growing = this.draft.calls.find(({ id }) => id === call) ?? this.draft.calls.at(-1);
+    if (kind === "arguments" && growing) growing.arguments += text;
+  }
+
+  private addEntry(entry: Entry) {
+    this.entries.push(entry);
+    if (entry.type === "message") this.queue.set(entry.seq, entry.text);
+    if (entry.type === "turn_started" && this.queue.has(entry.message)) {
+      this.turns.push({ seq: entry.message, text: this.queue.get(entry.message)!, steps: [], version: 0 });
+      this.queue.delete(entry.message);
+    }
+    const turn = this.turns.at(-1);
+    if (!turn) return; // it belongs to a turn that has not been loaded
+    const calls = turn.steps.at(-1)?.calls ?? [];
+    switch (entry.type) {
+      case "turn_resumed":
+        turn.ending = undefined;
+        turn.steps = turn.steps.filter((step) => !step.partial);
+        break;
+      case "replied":
+        turn.steps.push({ ...entry, calls: entry.calls.map((call) => ({ ...call, asked: [] })) });
+        this.forgetDraft();
+        break;
+      case "call_finished":
+        calls.find(({ id }) => id === entry.call)!.result = entry;
+        break;
+      case "asked":
+        calls.find(({ id }) => id === entry.call)!.asked.push({ ...entry });
+        break;
+      case "settled":
+        calls.flatMap((call) => call.asked).find(({ request }) => request.id === entry.request)!.settled = entry;
+        break;
+      case "turn_ended":
+        turn.ending = entry;
+        this.forgetDraft();
+    }
+  }
+}

@@ -1,0 +1,66 @@
+// Reading, showing and sorting the cells of a result.
+
+export type Cell = string | number | bigint | null;
+
+const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+const LABEL_COLUMN = /(^|[^a-z])(id|year|yr|zip|code|no|key|rowid|phone)$|[a-z](Id|ID|Year|Code|No|Key)$/;
+const MOST_DECIMALS = 6;
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+/** JSON.parse, but an integer that a double would round becomes a bigint. Text that is not JSON is returned as it is. */
+export function parseExactly(text: string): any {
+  const isLong = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  try {
+    if (!/\d{16}/.test(text)) return JSON.parse(text);
+    const wrapped = text.replace(STRING_OR_NUMBER, (token) => (isLong(token) ? `{"\\u0000int":"${token}"}` : token));
+    return JSON.parse(wrapped, (_, value) => (value?.["\0int"] ? BigInt(value["\0int"]) : value));
+  } catch {
+    return text;
+  }
+}
+
+export function pretty(value: unknown): string {
+  if (typeof value === "string") return value;
+  const marked = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `\0${item}` : item), 2);
+  return marked.replace(/"\\u0000(-?\d+)"/g, "$1");
+}
+
+function asNumber(cell: Cell) {
+  if (cell === "Infinity" || cell === "-Infinity") return Number(cell);
+  return typeof cell === "number" || typeof cell === "bigint" ? cell : undefined;
+}
+
+export const isNumeric = (cells: Cell[]) =>
+  cells.some((cell) => cell !== null) && cells.every((cell) => cell === null || asNumber(cell) !== undefined);
+
+/** One format for a whole column, so that its decimal points line up. Ids and years get no separators. */
+export function formatter(name: string, cells: Cell[], locale?: string): (cell: Cell) => string {
+  const numbers = cells.filter((cell) => typeof cell === "number");
+  const areYears = numbers.every((number) => Number.isInteger(number) && number >= 1800 && number <= 2200);
+  const isLabel = LABEL_COLUMN.test(name) || LABEL_COLUMN.test(name.toLowerCase()) || (areYears && numbers.length > 1);
+  const fits = (number: number, places: number) =>
+    Math.abs(number - +number.toFixed(places)) <= Math.abs(number) * 1e-13;
+  let places = 0;
+  while (places < MOST_DECIMALS && !numbers.every((number) => fits(number, places))) places++;
+  const useGrouping = !isLabel;
+  const usual = new Intl.NumberFormat(locale, {
+    minimumFractionDigits: places,
+    maximumFractionDigits: places,
+    useGrouping,
+  });
+  return (cell) => {
+    if (cell === null) return "NULL";
+    if (typeof cell === "string") return cell;
+    const size = Math.abs(Number(cell));
+    const isExtreme = typeof cell === "number" && (size >= 1e21 || (size < 1e-3 && !fits(cell, places)));
+    return isExtreme ? cell.toExponential(3) : usual.format(cell);
+  };
+}
+
+/** SQLite's order of types: NULL, numbers, text. */
+export function compare(first: Cell, second: Cell): number {
+  const [a, b] = [asNumber(first), asNumber(second)];
+  if (a !== undefined && b !== undefined) return a < b ? -1 : a > b ? 1 : 0;
+  const rank = (cell: Cell) => (cell === null ? 0 : asNumber(cell) === undefined ? 2 : 1);
+  return rank(first) - rank(second) || collator.compare(String(first), String(second));
+}

@@ -1,0 +1,30 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { type Cell, compare, formatter, parseExactly, pretty } from "../src/values";
+
+const shown = (name: string, cells: Cell[]) => cells.map(formatter(name, cells, "en-US"));
+
+test("long integers keep every digit, and digits inside text stay text", () => {
+  const parsed = parseExactly(
+    '[9223372036854775801, "9223372036854775801 \\" 1", 0.12345678901234567, -9007199254740993]',
+  );
+  assert.deepEqual(parsed, [9223372036854775801n, '9223372036854775801 " 1', 0.12345678901234567, -9007199254740993n]);
+  assert.equal(pretty({ n: parsed[0] }), '{\n  "n": 9223372036854775801\n}');
+});
+
+test("a column's numbers share their decimals, without binary noise", () => {
+  assert.deepEqual(shown("total", [523.0600000000003, 1195.1, null]), ["523.06", "1,195.10", "NULL"]);
+  assert.deepEqual(shown("mean", [1 / 3, 1.2e-9]), ["0.333333", "1.200e-9"]);
+  assert.deepEqual(shown("n", [9223372036854775801n]), ["9,223,372,036,854,775,801"]);
+});
+
+test("ids and years get no separators", () => {
+  for (const name of ["TrackId", "vendor_id", "ID", "year"]) assert.deepEqual(shown(name, [12345]), ["12345"]);
+  assert.deepEqual(shown("y", [2023, 2024]), ["2023", "2024"]);
+  assert.deepEqual(shown("paid", [12345]), ["12,345"]);
+});
+
+test("cells sort as in SQLite", () => {
+  const sorted: Cell[] = [null, "-Infinity", 2, 10, 9223372036854775801n, 9223372036854775802n, "Infinity", "a", "B"];
+  assert.deepEqual([...sorted].reverse().sort(compare), sorted);
+});

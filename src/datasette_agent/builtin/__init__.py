@@ -1,0 +1,16 @@
+"""The built-in tools and the prompt."""
+
+from typing import Any
+
+from ..common import per_instance
+from ..runtime.agent import Agent
+from .prompt import brief
+from .queries import SQL_QUERY
+from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
+
+TOOLS = [LIST_TABLES, DESCRIBE_TABLE, SQL_QUERY, SEARCH]
+
+
+@per_instance
+def agent_of(datasette: Any) -> Agent:
+    return Agent(datasette, brief)

@@ -1,0 +1,101 @@
+"""The tool `sql_query`, and the `/sql` message that calls it without a model."""
+
+import asyncio
+import re
+from typing import Any
+from urllib.parse import urlencode
+
+from ..common import Actor, Json, plural
+from ..data.access import queryable
+from ..data.catalog import catalog_of
+from ..data.errors import DataError
+from ..data.near_misses import near_misses
+from ..data.reader import Query, Result, select
+from ..runtime.agent import Refused
+from ..runtime.events import Command
+from ..tools import AgentTool
+from .results import TEXT, arguments, json_result, render
+
+_COMMAND = re.compile(r'\s*/sql(?:\s+|$)(?:@(?:"(?P<quoted>[^"]+)"|(?P<plain>\S+))\s*)?(?P<sql>.*)', re.DOTALL | re.I)
+LONGEST_URL = 30_000
+
+
+def query_of(database: str, sql: str, params: Json | None) -> Query:
+    return Query(database, sql, {name.lstrip(":@$"): value for name, value in (params or {}).items()})
+
+
+def _link(datasette: Any, database: str, query: Query) -> Json:
+    values = {name: "" if value is None else value for name, value in query.parameters.items()}
+    url = f"{datasette.urls.database(database)}/-/query?{urlencode({**values, 'sql': query.sql}, errors='replace')}"
+    return {"_edit_sql_url": url} if len(url) <= LONGEST_URL else {}
+
+
+def _cut_note(result: Result) -> str:
+    total = "There are more" if result.total is None else f"There are {result.total:,} in all"
+    return f"Cut to the first {plural(len(result.rows), 'row')}. {total}."
+
+
+@json_result
+async def sql_query(
+    datasette: Any,
+    actor: Actor,
+    database: str,
+    sql: str,
+    display: str = "model",
+    params: Json | None = None,
+    final: bool = False,
+) -> Json:
+    query = query_of(database, sql, params)
+    try:
+        result = await select(datasette, actor, query)
+    except DataError as error:
+        if database in datasette.databases and "available_databases" not in error.details:
+            error.details |= _link(datasette, database, query)
+        raise
+    output: Json = {"columns": result.columns, "row_count": len(result.rows), "truncated": result.truncated}
+    if result.truncated:
+        output |= {"total_rows": result.total, "note": _cut_note(result)}
+    # Nothing found also looks like a count of 0 or a sum of NULL.
+    if not result.truncated and len(result.rows) <= 1 and not any(cell for row in result.rows for cell in row):
+        values = list(query.parameters.values())
+        if hints := await asyncio.to_thread(near_misses, catalog_of(datasette), result.seen, sql, values):
+            output["hint"] = "Text must match exactly. " + " ".join(hints)
+    output["_rows" if display == "user" else "rows"] = result.rows
+    if final and result.rows and "hint" not in output:
+        output["_final"] = True
+    if final or display in ("both", "user"):
+        output["_html"] = render("agent_rows.html", columns=result.columns, rows=result.rows, note=output.get("note"))
+    about = {"database": result.seen.name, "tables": result.tables, "milliseconds": round(result.milliseconds, 1)}
+    return output | {"_query": about} | _link(datasette, result.seen.name, query)
+
+
+SQL_QUERY = AgentTool(
+    "sql_query",
+    "Run one read-only SQLite SELECT. The user sees its SQL.",
+    arguments(
+        ["database", "sql"],
+        database=TEXT,
+        sql=TEXT,
+        display={
+            **TEXT,
+            "description": 'Who gets the rows: "both" (you, and the user as a table), "user", or "model" (default).',
+        },
+        params={"type": "object", "description": "Values for :named parameters."},
+        final={"type": "boolean", "description": "True if the table itself is the whole answer: it ends your turn."},
+    ),
+    sql_query,
+    safe_to_repeat=True,
+)
+
+
+async def command_in(datasette: Any, actor: Actor, message: str) -> Command | None:
+    """The call that a message such as `/sql @shop select 1` asks for."""
+    if not (found := _COMMAND.fullmatch(message)):
+        return None
+    database = found["quoted"] or found["plain"]
+    if not database:
+        databases = await queryable(datasette, actor)
+        database = min(databases, key=lambda name: name == "_memory", default=None)
+    if not database:
+        raise Refused("You may not run SQL on any database here. That needs the execute-sql permission.", 403)
+    return Command(SQL_QUERY.name, {"database": database, "sql": found["sql"].strip(), "display": "both"})

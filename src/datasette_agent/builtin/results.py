@@ -1,0 +1,38 @@
+"""What the built-in tools share in giving their results."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import jinja2
+
+from ..common import Json, compact
+from ..data.errors import DataError
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("datasette_agent"), autoescape=True, auto_reload=False, trim_blocks=True
+)
+
+
+def render(template: str, **context: object) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def json_result(function: Callable[..., Awaitable[Json]]) -> Callable[..., Awaitable[str]]:
+    """A tool's result as JSON text, with a `DataError` as `{"error": …}`."""
+
+    @functools.wraps(function)
+    async def tool(*args: Any, **arguments: Any) -> str:
+        try:
+            return compact(await function(*args, **arguments))
+        except DataError as error:
+            return compact({"error": str(error), **error.details})
+
+    return tool
+
+
+def arguments(required: list[str], **properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": required}
+
+
+TEXT = {"type": "string"}

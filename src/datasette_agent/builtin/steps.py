@@ -1,0 +1,63 @@
+"""Tool calls as people read them, for the page, the terminal and exports alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..common import Json, plural
+from ..runtime.outputs import parse_output
+
+_DOING = {
+    "sql_query": "Running a query",
+    "describe_table": "Looking at a table",
+    "list_databases_and_tables": "Listing the tables",
+    "search": "Searching",
+    "save_query": "Saving a query",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    sentence: str
+    error: str | None
+    value: Any  # the parsed output
+    rows: list[list[Any]] | None = None  # those of a query
+
+
+def doing(name: str) -> str:
+    return _DOING.get(name, f"Running {name}")
+
+
+def summarize(name: str, output: str) -> Summary:
+    value = parse_output(output)
+    result: Json = value if isinstance(value, dict) else {}
+    if result.get("cancelled") is True or result.get("stopped") is True:
+        return Summary(f"{doing(name)}: {'stopped' if 'stopped' in result else 'declined'}", None, value)
+    if error := result.get("error") or (output.startswith("Error: ") and output.removeprefix("Error: ")):
+        return Summary(f"{doing(name)} failed", str(error), value)
+    try:
+        rows = result.get("rows", result.get("_rows")) if name == "sql_query" and "_query" in result else None
+        return Summary(_done(name, result), None, value, rows)
+    except (KeyError, TypeError):  # a plugin's tool, perhaps in place of a built-in one
+        return Summary(f"Ran {name}", None, value)
+
+
+def _done(name: str, result: Json) -> str:
+    if name == "sql_query":
+        query, count = result["_query"], plural(result["row_count"], "row")
+        if result["truncated"]:
+            total = result["total_rows"]
+            count = f"first {count}" if total is None else f"{result['row_count']:,} of {plural(total, 'row')}"
+        milliseconds = query["milliseconds"]
+        took = f"{max(round(milliseconds), 1)} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
+        return f"Queried {', '.join(dict.fromkeys(query['tables'])) or query['database']}: {count}, {took}"
+    if name == "describe_table":
+        return f"Looked at {result['table']}: {plural(len(result['columns']), 'column')}"
+    if name == "list_databases_and_tables":
+        tables = sum(len(database["table_names"]) for database in result["databases"])
+        return f"Listed {plural(tables, 'table')} in {plural(len(result['databases']), 'database')}"
+    if name == "search":
+        values = sum(len(found["values"]) for found in result["values"])
+        return f"Searched: {plural(len(result['tables']), 'table')}, {plural(values, 'value')}"
+    if name == "save_query":
+        return f"Saved the query {result['name']}"
+    raise KeyError(name)

@@ -1,0 +1,148 @@
+"""`datasette agent chat`: the same loop as the page's, with a terminal that listens and answers."""
+
+import asyncio
+import json
+import logging
+import signal
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from ..builtin import agent_of
+from ..builtin.queries import command_in
+from ..common import Json
+from ..data.catalog import catalog_of
+from ..runtime import requests
+from ..runtime.agent import Refused
+from ..runtime.conversation import Conversation, Update
+from ..runtime.events import Caller
+from ..runtime.log import owner_of
+from .keyboard import Keyboard
+from .model_choice import ModelChoice, missing_plugin_hint
+from .report import Report
+from .screen import Screen
+from .site import build_site, running
+
+INTERRUPTED = 130
+
+
+def run(datasette_serve: click.Command, options: Json) -> None:
+    choice = ModelChoice.take_from(options)
+    prompt, root, yes, unsafe, resume, as_json = map(
+        options.pop, ("prompt", "root", "yes", "unsafe", "resume", "as_json")
+    )
+    if as_json and prompt is None:
+        raise click.ClickException("--json needs -p, the message to send.")
+    files = tuple(name for name in options["files"] if name != ":memory:")
+    datasette = build_site(datasette_serve, options | {"files": files, "memory": files != options["files"]})
+    datasette.root_enabled = root or unsafe
+    actor = {"id": "root" if root or unsafe else "cli"}
+    choice.start_server(datasette)
+    logging.getLogger("datasette_agent").setLevel(logging.ERROR)  # a tool's error is shown as its result
+
+    async def chat() -> int:
+        async with running(datasette):
+            catalog = asyncio.create_task(catalog_of(datasette).keep_up())
+            try:
+                model = await choice.settle(datasette, actor)
+                caller = Caller(actor, model, auto_approve=yes or unsafe, has_browser=False)
+                session = _Session(
+                    datasette, await _conversation(datasette, actor["id"], resume), caller, Screen(as_json)
+                )
+                return await (session.converse() if prompt is None else session.once(prompt, as_json))
+            finally:
+                catalog.cancel()
+
+    raise SystemExit(asyncio.run(chat()))
+
+
+async def _conversation(datasette: Any, actor_id: str, resume: bool) -> Conversation:
+    agent, owner = agent_of(datasette), owner_of(actor_id)
+    if not resume:
+        return await agent.open(await agent.log.create(owner))
+    if not (latest := await agent.log.records(owner, 1)):
+        raise click.ClickException("There is no earlier conversation about this database to continue.")
+    return await agent.open(latest[0])
+
+
+class _Session:
+    def __init__(self, datasette: Any, conversation: Conversation, caller: Caller, screen: Screen) -> None:
+        self._datasette, self._agent = datasette, agent_of(datasette)
+        self._conversation, self._caller, self._screen = conversation, caller, screen
+        self._keyboard = Keyboard(screen)
+
+    async def once(self, message: str, as_json: bool) -> int:
+        report = await self._turn(await self._send(message))
+        if as_json:
+            click.echo(json.dumps(report.as_json(self._conversation.id)))
+        if report.problem:
+            raise click.ClickException(report.problem)
+        return INTERRUPTED if report.outcome == "stopped" else 0
+
+    async def converse(self) -> int:
+        screen, state, failed = self._screen, self._conversation.state, False
+        if self._keyboard.is_interactive:
+            model = f"Model: {self._caller.model}." if self._caller.model else f"No model.{missing_plugin_hint()}"
+            screen.hint(f"{model} /sql runs your own SQL, Ctrl-C stops a turn, an empty line exits.")
+        if state.turns:
+            screen.recap(await self._agent.log.latest(self._conversation.id, 1))
+        if state.turn:
+            await self._agent.act(self._conversation, lambda _: [])  # take it over, if its process has died
+            await self._turn(state.head + 1)
+        while message := (await self._keyboard.message() or "").strip():
+            try:
+                is_retry = message in ("/retry", "/continue")
+                seq = await (self._agent.retry(self._conversation, self._caller) if is_retry else self._send(message))
+                report = await self._turn(seq)
+                problem = report.problem
+                problem = problem and problem + (" Type /retry to go on." * (report.outcome != "answered"))
+            except Refused as refused:
+                problem = str(refused)
+            if problem:
+                screen.error(problem)
+            failed |= bool(problem)
+        return int(failed and not self._keyboard.is_interactive)
+
+    async def _send(self, message: str) -> int:
+        command = await command_in(self._datasette, self._caller.actor, message)
+        return await self._agent.send(self._conversation, message, self._caller, command)
+
+    async def _turn(self, seq: int) -> Report:
+        """Show a turn from the event `seq` to its end, asking its questions. Ctrl-C stops it."""
+        report, loop, conversation = Report(seq - 1), asyncio.get_running_loop(), self._conversation
+        updates = conversation.follow_turn(seq)
+        while True:
+            watching = asyncio.create_task(self._watch(updates, report))
+            before = signal.signal(signal.SIGINT, lambda *_, task=watching: loop.call_soon_threadsafe(task.cancel))
+            await asyncio.wait([watching])
+            signal.signal(signal.SIGINT, before)
+            if watching.cancelled():
+                await self._agent.stop(conversation, self._caller)
+            elif not watching.result():
+                return report
+            if report.outcome:
+                return report
+            updates = conversation.follow(report.head)
+
+    async def _watch(self, updates: AsyncGenerator[list[Update]], report: Report) -> bool:
+        """Returns whether the turn was waiting, and now goes on."""
+        with self._screen.showing_turn() as show:
+            async with aclosing(updates):
+                async for batch in updates:
+                    report.add(batch)
+                    show(batch)
+        if report.outcome or not (pending := self._conversation.state.pending):
+            return False
+        await self._settle(pending[0].asked.kind, pending[0].asked.request)
+        return True
+
+    async def _settle(self, kind: str, request: Json) -> None:
+        if kind == "task":  # left by a browser
+            await requests.finish_task(self._agent, self._conversation, request["id"], None, self._caller)
+            return
+        answer = await self._keyboard.answer(request)
+        caller = replace(self._caller, can_answer=answer is not None)
+        await requests.answer(self._agent, self._conversation, request["id"], answer, caller)

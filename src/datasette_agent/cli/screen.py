@@ -1,0 +1,154 @@
+"""Draw a turn in the terminal. Nothing that a model or a cell says may act as an escape sequence or as markup."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.padding import Padding
+from rich.spinner import Spinner
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..builtin.steps import Summary, doing, summarize
+from ..common import Json, compact, encodable, plural
+from ..runtime.conversation import Update
+from ..runtime.events import CallFinished, Chunk, Entry, MessageSent, Replied, TurnEnded
+
+ROWS_ON_SCREEN = 40
+NARROWEST_COLUMN = 12
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _safe(text: object) -> str:
+    return _CONTROL.sub("\ufffd", encodable(str(text)).replace("\r\n", "\n"))
+
+
+def _text(text: object, style: str = "") -> Text:
+    return Text(_safe(text), style)
+
+
+class Screen:
+    def __init__(self, is_quiet: bool) -> None:
+        self._out, self._errors = Console(quiet=is_quiet), Console(stderr=True, soft_wrap=True)
+        self.is_terminal = self._out.is_terminal and not is_quiet
+        if not self.is_terminal:
+            self._out.width = 10_000  # a pipe has no edge to wrap at
+        self._calls: dict[str, Json] = {}
+        self._draft = ""
+        self._is_command = False
+
+    def hint(self, text: str) -> None:
+        self._out.print(_text(text, "dim"))
+
+    def error(self, text: str) -> None:
+        self._errors.print(_text(f"Error: {text}", "red"))
+
+    def question(self, prompt: str, detail: str, options: list[str]) -> None:
+        console = self._errors if self._out.quiet else self._out
+        console.print(_text(prompt, "bold"))
+        for line in [*detail.strip().splitlines(), *(f"{number}. {o}" for number, o in enumerate(options, 1))]:
+            console.print(_text(f"  {line}"))
+
+    def recap(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            if isinstance(entry.event, MessageSent):
+                self._out.print(_text(f"> {entry.event.text}", "bold"))
+            self._show(entry)
+
+    @contextmanager
+    def showing_turn(self) -> Iterator[Callable[[list[Update]], None]]:
+        """What is still arriving is redrawn below what is finished."""
+        status = "Thinking…"
+        live = Live(Spinner("dots", _text(status, "dim")), console=self._out, transient=True)
+
+        def show(updates: list[Update]) -> None:
+            nonlocal status
+            for update in updates:
+                status = self._show(update) or status
+            if updates and self.is_terminal:
+                tail = "\n".join(self._draft.splitlines()[-self._out.height // 2 :])
+                live.update(self._markdown(tail) if tail else Spinner("dots", _text(status, "dim")))
+
+        self._draft = ""
+        if self.is_terminal:
+            live.start()
+        try:
+            yield show
+        finally:
+            live.stop()
+
+    def _show(self, update: Update) -> str | None:
+        """Returns what is going on now, if that has changed."""
+        match event := update if isinstance(update, Chunk) else update.event:
+            case Chunk(kind="text"):
+                self._draft += event.text
+            case Chunk(kind="restart"):
+                return event.text
+            case Chunk(kind="call"):
+                return f"{doing(event.text)}…"
+            case Replied():
+                self._draft, self._is_command = "", event.model is None
+                self._calls = {call["tool_call_id"]: call["arguments"] for call in event.calls}
+                if text := "".join(part["text"] for part in event.parts("text")).strip():
+                    self._out.print(self._markdown(text))
+                return f"{doing(event.calls[0]['name'])}…" if event.calls else None
+            case CallFinished():
+                self._step(summarize(event.name, event.output), self._calls.get(event.call, {}))
+                return "Thinking…"
+            case TurnEnded():
+                self._draft = ""
+                if event.outcome == "stopped":
+                    self.hint("Stopped.")
+                if self.is_terminal:
+                    self._out.line()
+        return None
+
+    def _markdown(self, text: str) -> RenderableType:
+        return Markdown(_safe(text), hyperlinks=False) if self.is_terminal else _text(text)
+
+    def _step(self, summary: Summary, arguments: Json) -> None:
+        if summary.error and self._is_command:
+            return  # it becomes the command's own error
+        self._out.print(Text("● ", "red" if summary.error else "green") + _text(summary.sentence, "dim"))
+        details = [_text(arguments["sql"], "cyan")] if "sql" in arguments and not self._is_command else []
+        details += [_text(compact(arguments["params"]), "cyan")] if arguments.get("params") else []
+        details += [_text(summary.error, "red")] if summary.error else []
+        shown: list[RenderableType] = list(details)
+        if summary.rows is not None:
+            rows = summary.rows[:ROWS_ON_SCREEN] if self.is_terminal and not self._is_command else summary.rows
+            shown.append(self._table(summary.value["columns"], rows))
+            more = f"… and {plural(len(summary.rows) - len(rows), 'more row')}" if len(rows) < len(summary.rows) else ""
+            shown += [
+                _text(note, "dim") for note in (more, summary.value.get("note"), summary.value.get("hint")) if note
+            ]
+        for renderable in shown:
+            self._out.print(Padding(renderable, (0, 0, 0, 2), expand=False))
+
+    def _table(self, names: list[str], rows: list[list[Any]]) -> Table:
+        cells = [[_cell(value) for value in row] for row in rows]
+        widths = [min(max(map(len, column)), NARROWEST_COLUMN) + 3 for column in zip(names, *cells, strict=True)]
+        if sum(widths) > self._out.width:  # one field to a line, since the columns would be too thin to read
+            table = Table(Column(style="bold"), Column(overflow="fold"), show_header=False, box=box.ROUNDED)
+            for row in cells:
+                for name, cell in zip(names, row, strict=True):
+                    table.add_row(_text(name), cell)
+                table.add_section()
+            return table
+        table = Table(box=box.ROUNDED, border_style="dim")
+        for index, name in enumerate(names):
+            is_numeric = all(not isinstance(row[index], str) for row in rows)
+            table.add_column(_text(name), justify="right" if is_numeric else "left", overflow="fold")
+        for row in cells:
+            table.add_row(*row)
+        return table
+
+
+def _cell(value: object) -> Text:
+    if value is None:
+        return Text("NULL", "dim italic")
+    return _text(float(f"{value:.14g}") if isinstance(value, float) else value)  # without binary noise

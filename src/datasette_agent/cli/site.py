@@ -1,0 +1,37 @@
+"""Make and start a Datasette instance as `datasette serve` would, with each failure as one line."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import click
+from datasette.utils import BadMetadataError, StartupError
+
+from ..common import Json
+from ..internals.datasette import build_instance, start_instance
+from ..runtime.agent import Refused
+from ..runtime.storage import StorageError
+
+
+def build_site(datasette_serve: click.Command, options: Json) -> Any:
+    try:
+        return build_instance(datasette_serve, options)
+    except BadMetadataError as error:
+        raise click.ClickException(f"The configuration or metadata file cannot be read: {error}") from None
+
+
+@asynccontextmanager
+async def running(datasette: Any) -> AsyncIterator[Any]:
+    try:
+        for database in datasette.databases.values():
+            try:
+                await database.execute("select 1 from sqlite_master limit 1")
+            except sqlite3.Error as error:
+                raise click.ClickException(f"{database.path} cannot be opened as a SQLite database: {error}") from None
+        await start_instance(datasette)
+        yield datasette
+    except (StartupError, StorageError, Refused, click.UsageError) as error:
+        raise click.ClickException(str(error)) from None
+    finally:
+        await datasette.invoke_shutdown()

@@ -1,0 +1,73 @@
+"""Names and small helpers that every layer uses."""
+
+import difflib
+import functools
+import json
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from ulid import ULID
+
+Json = dict[str, Any]
+Actor = Json | None
+T = TypeVar("T")
+
+PLUGIN = "datasette-agent"
+CHAT = "datasette-agent"
+EXPLORE = "datasette-agent-explore"
+BACKGROUND = "datasette-agent-background"
+PURPOSE = "agent"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+def new_id() -> str:
+    return str(ULID())
+
+
+def actor_id(actor: Actor) -> str | None:
+    return None if not actor or actor.get("id") is None else str(actor["id"])
+
+
+def compact(value: object) -> str:
+    """JSON in the fewest tokens."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair; UTF-8, SQLite and model providers cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(name: str, known: Iterable[str], count: int = 3) -> list[str]:
+    """The known names that `name` was most likely meant to be."""
+    wanted = name.casefold()[:100]
+    folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(wanted, folded, count)
+    containing = sorted((candidate for candidate in folded if len(wanted) > 2 and wanted in candidate), key=len)
+    return [folded[match] for match in dict.fromkeys(close + containing)][:count]
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    matches = nearest(name, known)
+    return f" Did you mean {' or '.join(matches)}?" if matches else ""
+
+
+def per_instance(build: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Build a service once for each Datasette instance, and let it die with that instance."""
+
+    @functools.wraps(build)
+    def get(datasette: Any) -> T:
+        services: dict[object, T] = vars(datasette).setdefault("_agent_services", {})
+        if build not in services:
+            services[build] = build(datasette)
+        return services[build]
+
+    return get

@@ -1,0 +1,1 @@
+"""Reading users' databases. Nothing here knows of models or HTTP."""

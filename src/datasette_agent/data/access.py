@@ -1,0 +1,125 @@
+"""What one actor may see, by Datasette's own rules. Ask afresh for each use: permissions can be revoked."""
+
+import functools
+import sqlite3
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..common import Actor, did_you_mean, nearest
+from ..internals.datasette import catalogued, in_internal, permitted_sql, recatalogue
+from .errors import DataError
+from .schema import Schema, Table, find
+from .schemas import schemas_of
+
+MOST_NAMES = 50
+Permitted = dict[str, dict[str, set[str]]]  # action, database, tables
+
+
+@dataclass(frozen=True, eq=False)
+class Visible:
+    """One database as one actor sees it. Equal rights on an unchanged schema give the same object."""
+
+    name: str
+    version: int
+    tables: dict[str, Table]
+    hidden: frozenset[str]
+    may_query: bool
+
+    @functools.cached_property
+    def listed(self) -> list[Table]:
+        """The tables worth telling a person or a model about."""
+        return [table for table in self.tables.values() if table.kind != "internal"]
+
+    def table(self, name: str) -> Table:
+        """The answer for a hidden table is the answer for one that does not exist."""
+        if table := find(self.tables, name):
+            return table
+        raise self.no_such_table(name)
+
+    def no_such_table(self, name: str) -> DataError:
+        names = [table.name for table in self.listed]
+        offered = names if len(names) <= MOST_NAMES else nearest(name, names, 10)
+        return DataError(f"no such table: {name}.{did_you_mean(name, names)}", available_tables=offered)
+
+
+@functools.lru_cache(maxsize=2048)
+def _visible(name: str, schema: Schema, hidden: frozenset[str], may_query: bool) -> Visible:
+    tables = schema.tables
+    if hidden:
+        tables = {
+            table.name: replace(table, foreign_keys=tuple(k for k in table.foreign_keys if k.table not in hidden))
+            for table in tables.values()
+            if table.name not in hidden
+        }
+    return Visible(name, schema.version, tables, hidden, may_query)
+
+
+async def _permitted(datasette: Any, actor: Actor, schemas: dict[str, Schema]) -> Permitted:
+    only = next(iter(schemas)) if len(schemas) == 1 else None
+    actions = ("view-database", "execute-sql", "view-table")
+    queries = {action: await permitted_sql(datasette, actor, action, only) for action in actions}
+
+    def decide(internal: sqlite3.Connection) -> tuple[Permitted, list[str]]:
+        permitted: Permitted = {action: defaultdict(set) for action in actions}
+        for action, (sql, parameters) in queries.items():
+            for database, table in internal.execute(f"select parent, child from ({sql})", parameters):
+                permitted[action][database].add(table)
+        # Datasette applies its rules to its own list of tables, which may lag behind a change.
+        lagging = [
+            name
+            for name, schema in schemas.items()
+            if name not in permitted["view-database"] or not schema.tables.keys() <= permitted["view-table"][name]
+            if (known := catalogued(internal, name)) is None or not schema.tables.keys() <= known
+        ]
+        return permitted, lagging
+
+    permitted, lagging = await in_internal(datasette, decide)
+    if lagging:
+        for name in lagging:
+            await recatalogue(datasette, datasette.databases[name], schemas[name].version)
+        permitted, _ = await in_internal(datasette, decide)
+    return permitted
+
+
+async def _apply_rules(datasette: Any, actor: Actor, schemas: dict[str, Schema]) -> dict[str, Visible]:
+    permitted = await _permitted(datasette, actor, schemas)
+    found = {}
+    for name, schema in schemas.items():
+        allowed = permitted["view-table"][name]
+        if any(table.kind == "virtual" for table in schema.tables.values()):
+            # Datasette also hides a search index whose source is hidden.
+            page = await datasette.allowed_resources("view-table", actor, parent=name, limit=1000)
+            allowed &= {resource.child async for resource in page.all()}
+        may_query = name in permitted["view-database"] and name in permitted["execute-sql"]
+        found[name] = _visible(name, schema, frozenset(schema.tables.keys() - allowed), may_query)
+    return found
+
+
+async def every_database(datasette: Any, actor: Actor) -> dict[str, Visible]:
+    """Also those in which the actor may see nothing."""
+    return await _apply_rules(datasette, actor, await schemas_of(datasette).of(list(datasette.databases.values())))
+
+
+async def queryable(datasette: Any, actor: Actor) -> dict[str, Visible]:
+    return {name: seen for name, seen in (await every_database(datasette, actor)).items() if seen.may_query}
+
+
+async def one_database(datasette: Any, actor: Actor, name: str, *, fresh: bool = True) -> Visible:
+    """A database by its name in any letter case. Without `fresh`, the caller must check `version` itself."""
+    databases, schemas = datasette.databases, schemas_of(datasette)
+    database = databases.get(name) or next((d for n, d in databases.items() if n.casefold() == name.casefold()), None)
+    if database:
+        known = None if fresh else schemas.last_seen(database)
+        found = await _apply_rules(datasette, actor, {database.name: known} if known else await schemas.of([database]))
+        if (seen := found[database.name]).may_query or seen.tables:
+            return seen
+    names = list(await queryable(datasette, actor))
+    offered = names if len(names) <= MOST_NAMES else nearest(name, names, 10)
+    raise DataError(f"no such database: {name}.{did_you_mean(name, names)}", available_databases=offered)
+
+
+async def permitted_databases(datasette: Any, actor: Actor, action: str) -> set[str]:
+    """Where the rules for this one action allow it, leaving aside any action that it also requires."""
+    sql, parameters = await permitted_sql(datasette, actor, action, None)
+    return {row[0] for row in await datasette.get_internal_database().execute(sql, parameters)}

@@ -1,0 +1,62 @@
+"""Turn SQLite's errors into messages that say what to do next, using only names that the actor may see."""
+
+import re
+import sqlite3
+
+from ..common import did_you_mean
+from .access import Visible
+from .errors import DataError
+from .guard import READS_ONLY
+from .schema import Table, find
+from .sqltext import as_written, table_names
+
+MOST_COLUMNS = 200
+
+
+def tables_in(sql: str, seen: Visible) -> list[Table]:
+    return [table for name in dict.fromkeys(table_names(sql)) if (table := find(seen.tables, name))]
+
+
+def explain(error: Exception, sql: str, seen: Visible, seconds: float) -> DataError:
+    message = str(error)
+    code = getattr(error, "sqlite_errorcode", None)
+    if code == sqlite3.SQLITE_INTERRUPT:
+        return DataError(
+            f"The query was interrupted at the agent's time limit of {seconds:g} s (the query_seconds setting). "
+            "Filter earlier, or aggregate fewer rows."
+        )
+    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH) or "one statement at a time" in message:
+        return DataError(f"{READS_ONLY} SQLite said: {message}")
+    if code == sqlite3.SQLITE_BUSY:
+        return DataError(f"The database {seen.name} is locked by another writer. Try again shortly.")
+    if isinstance(error, OverflowError):
+        return DataError("A parameter is too large for a 64-bit integer.")
+    if missing := re.search(r"value for binding parameter [:@$]?(\w+)", message):
+        return DataError(f'No value was given for the parameter :{missing[1]}. Pass params={{"{missing[1]}": …}}.')
+    if "has no name" in message:
+        return DataError("Use named parameters such as :country, not ?.")
+    if missing := re.fullmatch(r"no such table: (.+)", message, re.DOTALL):
+        prefix, _, name = missing[1].rpartition(".")
+        if prefix and find(seen.tables, name):
+            return DataError(f"{message}. Write {as_written(name)} without a prefix.")
+        if name.casefold() in sql.casefold():
+            return seen.no_such_table(name if prefix == "main" else missing[1])
+        return DataError("A view in this query is broken: it reads a table that no longer exists.")
+    if missing := re.fullmatch(r"no such column: (.+)", message, re.DOTALL):
+        return _no_such_column(missing[1], sql, seen)
+    return DataError(message)
+
+
+def _no_such_column(written: str, sql: str, seen: Visible) -> DataError:
+    name, used = written.rpartition(".")[2], tables_in(sql, seen)
+    columns = {table.name: [column.name for column in table.columns[:MOST_COLUMNS]] for table in used}
+    message = f"no such column: {written}."
+    owners = [t for t in seen.listed if any(column.name.casefold() == name.casefold() for column in t.columns)]
+    owners = [table for table in owners if table in used] or owners
+    if owners:
+        message += f" {name} is a column of {', '.join(table.name for table in owners[:5])}."
+    if not set(owners) & set(used):
+        message += did_you_mean(name, (column for names in columns.values() for column in names))
+    if f'"{name}"' in sql:
+        message += " Double quotes are for names; text goes in single quotes."
+    return DataError(message, columns=columns)

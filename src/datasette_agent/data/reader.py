@@ -1,0 +1,160 @@
+"""The one door for reading: every query of a model or a user comes through `read`."""
+
+import csv
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import IO, Any
+
+from ..common import Actor, Json, T, compact
+from ..internals.datasette import prepare_connection
+from ..settings import settings_of
+from . import guard, hints
+from .access import Visible, every_database, one_database
+from .cells import Cell, to_cell, to_csv
+from .connections import Deadline, connections_of
+from .errors import DataError
+from .schema import schema_version
+from .sqltext import bare_statement, with_strict_names
+
+LONGEST_SQL = 100_000
+COUNT_SECONDS = 0.25
+LARGEST_CSV = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Query:
+    database: str
+    sql: str
+    parameters: Json
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A query that has passed the guard and is running."""
+
+    cursor: sqlite3.Cursor
+    statement: str
+    seen: Visible
+    deadline: Deadline
+    started: float
+
+    @property
+    def columns(self) -> list[str]:
+        return [column[0] for column in self.cursor.description]
+
+
+@dataclass(frozen=True)
+class Result:
+    seen: Visible
+    columns: list[str]
+    rows: list[list[Cell]]
+    truncated: bool
+    total: int | None  # None when the result was cut and counting it would be slow
+    tables: list[str]
+    milliseconds: float
+
+
+class _SchemaChanged(Exception):
+    """Permissions were worked out for other tables than those now there."""
+
+
+async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T]) -> T:
+    """Run one SELECT as the actor, and give its cursor to `consume` in a query thread."""
+    if len(query.sql) > LONGEST_SQL:
+        raise DataError(f"The SQL is {len(query.sql):,} characters long; the limit is {LONGEST_SQL:,}.")
+    for name, value in query.parameters.items():
+        if isinstance(value, dict | list):
+            raise DataError(f"The parameter :{name} must be text, a number or null.")
+    for fresh in (False, True, True):
+        try:
+            return await _attempt(datasette, actor, query, consume, fresh)
+        except _SchemaChanged:
+            continue
+    raise DataError("The database's tables are being changed. Try again shortly.")
+
+
+async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T], fresh: bool) -> T:
+    seen = await one_database(datasette, actor, query.database, fresh=fresh)
+    if not seen.may_query:
+        raise DataError(f"Permission denied: running SQL on {seen.name} needs the execute-sql permission.")
+    reach = {"main": seen}
+    if datasette.crossdb and seen.name == "_memory":
+        reach |= await _attached(datasette, actor)
+    seconds = settings_of(datasette).query_seconds
+
+    def prepare(stand_in: sqlite3.Connection) -> None:
+        prepare_connection(datasette, stand_in, seen.name)
+
+    def work(connection: sqlite3.Connection, deadline: Deadline) -> T:
+        started, statement = time.perf_counter(), bare_statement(query.sql)
+        guard.check_kind(statement)
+        if schema_version(connection) != seen.version:
+            raise _SchemaChanged
+        guard.check_tables(statement, query.parameters, reach, prepare)
+        if '"' in statement:
+            connection.execute("select 1 from sqlite_master limit 0")  # EXPLAIN alone would trust an old schema
+            connection.execute(f"explain {with_strict_names(statement)}", query.parameters).close()
+        with closing(connection.execute(statement, query.parameters)) as cursor:
+            return consume(Reading(cursor, statement, seen, deadline, started))
+
+    try:
+        return await connections_of(datasette).run(datasette.databases[seen.name], seconds, work)
+    except (sqlite3.Error, OverflowError, ValueError) as error:
+        raise hints.explain(error, query.sql, seen, seconds) from None
+
+
+async def _attached(datasette: Any, actor: Actor) -> dict[str, Visible]:
+    """With --crossdb, `_memory` reaches into every file, also those that the actor may not query."""
+    return {
+        name: seen if seen.may_query else Visible(name, seen.version, {}, seen.hidden.union(seen.tables), False)
+        for name, seen in (await every_database(datasette, actor)).items()
+        if not datasette.databases[name].is_memory
+    }
+
+
+async def select(datasette: Any, actor: Actor, query: Query) -> Result:
+    """The first rows, within the limits on rows, cells and bytes."""
+    settings = settings_of(datasette)
+    most_rows = settings.max_rows or datasette.max_returned_rows or 1000
+
+    def first_rows(reading: Reading) -> Result:
+        rows: list[list[Cell]] = []
+        room, truncated = settings.max_result_bytes, False
+        for stored in reading.cursor:
+            row = [to_cell(value, settings.max_cell_characters) for value in stored]
+            room -= len(compact(row).encode())
+            if truncated := len(rows) == most_rows or room < 0:
+                break
+            rows.append(row)
+        milliseconds = (time.perf_counter() - reading.started) * 1000
+        total = _count(reading, query.parameters) if truncated else len(rows)
+        tables = [table.name for table in hints.tables_in(reading.statement, reading.seen)]
+        return Result(reading.seen, reading.columns, rows, truncated, total, tables, milliseconds)
+
+    return await read(datasette, actor, query, first_rows)
+
+
+def _count(reading: Reading, parameters: Json) -> int | None:
+    reading.deadline.within(COUNT_SECONDS)
+    try:
+        counted = reading.cursor.connection.execute(f"select count(*) from ({reading.statement})", parameters)
+        return int(counted.fetchone()[0])
+    except sqlite3.Error:
+        return None
+
+
+async def export_csv(datasette: Any, actor: Actor, query: Query, file: IO[str]) -> None:
+    """Every row and every whole value."""
+
+    def write(reading: Reading) -> None:
+        writer = csv.writer(file)
+        size = writer.writerow(map(to_csv, reading.columns))
+        for row in reading.cursor:
+            size += writer.writerow(map(to_csv, row))
+            if size > LARGEST_CSV:
+                raise DataError(f"The result is larger than the limit of {LARGEST_CSV:,} characters for a download.")
+
+    await read(datasette, actor, query, write)

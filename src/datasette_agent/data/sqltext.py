@@ -1,0 +1,82 @@
+"""What can be told from the text of SQL, without running it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from datasette.utils import reserved_words
+
+_TOKEN = re.compile(
+    r"""(?P<skip> [\s\ufeff]+ | --[^\n]* | /\*.*?(?:\*/|\Z) )
+      | '(?:[^']|'')*+' | "(?:[^"]|"")*+" | `(?:[^`]|``)*+` | \[[^\]\[]*+\] | [\w$]+ | \|\| | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_NO_QUOTES = str.maketrans("", "", "\"'`[]")
+_BEFORE_A_VALUE = {"=", "<", ">", "||", "like", "glob", "is", "then", "else", "between"}
+
+
+def tokens(sql: str) -> list[re.Match[str]]:
+    return [match for match in _TOKEN.finditer(sql) if not match["skip"]]
+
+
+def quote(name: str) -> str:
+    """Backticks, because SQLite reads an unknown name in double quotes as text."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def as_written(name: str) -> str:
+    """A name as a person would write it in SQL."""
+    plain = name.isidentifier() and name.lower() not in reserved_words
+    return name if plain else '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def unquote(token: str) -> str:
+    if token[0] in "\"'`" and len(token) > 1:
+        return token[1:-1].replace(token[0] * 2, token[0])
+    return token[1:-1] if token[0] == "[" else token
+
+
+def bare_statement(sql: str) -> str:
+    """The SQL without the comments and semicolons around it, so that it can stand inside another query."""
+    kept = [token for token in tokens(sql) if token[0] != ";"]
+    return sql[kept[0].start() : kept[-1].end()] if kept else ""
+
+
+def first_word(statement: str) -> str:
+    return next((token[0].lower() for token in _TOKEN.finditer(statement) if not token["skip"]), "")
+
+
+def mentioned(sql: str, names: Iterable[str]) -> list[str]:
+    """Every name that the SQL could refer to, and perhaps more: SQL has no way to use a name without spelling it."""
+    text = sql.translate(_NO_QUOTES).casefold()
+    return [name for name in names if name.translate(_NO_QUOTES).casefold() in text]
+
+
+def table_names(sql: str) -> Iterator[str]:
+    """What follows FROM and JOIN. Good for labels and hints, never for permissions."""
+    words = [token[0] for token in tokens(sql)]
+    in_from = False
+    for index, word in enumerate(word.lower() for word in words[:-1]):
+        in_from = word == "from" or (in_from and word not in ("where", "group", "order", "select", "limit", ")"))
+        if word in ("from", "join") or (in_from and word == ","):
+            qualified = words[index + 2 : index + 3] == ["."] and index + 3 < len(words)
+            yield unquote(words[index + (3 if qualified else 1)])
+
+
+def with_strict_names(sql: str) -> str:
+    """Put in backticks each double-quoted word that stands where a name, not a value, is meant.
+
+    `select "Nmae"` then fails, where SQLite would return that word for every row; `Country = "Brazil"` still works.
+    """
+    pieces, position, before, value_expected, in_list = [], 0, "", False, False
+    for token in tokens(sql):
+        word = token[0].lower()
+        if word[0] == '"' and not value_expected and re.fullmatch(r'"[^\W\d][\w ]*"', word):
+            pieces += [sql[position : token.start()], quote(unquote(token[0]))]
+            position = token.end()
+        in_list = (word == "(" and before == "in") or (in_list and word not in (")", "select"))
+        value_expected, before = in_list or word in _BEFORE_A_VALUE, word
+    return "".join(pieces) + sql[position:]

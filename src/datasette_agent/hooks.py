@@ -1,0 +1,85 @@
+"""Datasette's hooks. This module loads with every `datasette` command, so it imports the rest only when needed."""
+
+from typing import Any
+
+from pluggy import HookimplMarker
+
+from .common import BACKGROUND, CHAT, EXPLORE, PURPOSE, Actor, Json
+
+hookimpl = HookimplMarker("datasette")
+
+
+@hookimpl
+def register_actions() -> list[Any]:
+    from datasette.permissions import Action
+
+    return [
+        Action(name=CHAT, description="Chat with the agent"),
+        Action(name=EXPLORE, description="Have the agent explore a database or a table"),
+        Action(name=BACKGROUND, description="Start background agents"),
+    ]
+
+
+@hookimpl
+def register_llm_purposes() -> list[Any]:
+    from datasette_llm import Purpose
+
+    return [Purpose(PURPOSE, "The agent that answers questions about the databases")]
+
+
+@hookimpl
+def register_agent_tools() -> list[Any]:
+    from .builtin import TOOLS
+
+    return TOOLS
+
+
+@hookimpl
+def register_routes() -> list[Any]:
+    from .web.routes import routes
+
+    return routes()
+
+
+@hookimpl
+def register_commands(cli: Any) -> None:
+    from .cli import add_commands
+
+    add_commands(cli)
+
+
+@hookimpl
+async def startup(datasette: Any) -> None:
+    from .builtin.lifecycle import start
+
+    await start(datasette)
+
+
+@hookimpl
+async def shutdown(datasette: Any) -> None:
+    from .builtin.lifecycle import stop
+
+    await stop(datasette)
+
+
+async def _chat_links(datasette: Any, actor: Actor) -> list[Json]:
+    link = {"href": datasette.urls.path("/-/agent"), "label": "Datasette Agent"}
+    return [link] if await datasette.allowed(action=CHAT, actor=actor) else []
+
+
+@hookimpl
+async def menu_links(datasette: Any, actor: Actor) -> list[Json]:
+    return await _chat_links(datasette, actor)
+
+
+@hookimpl
+async def homepage_actions(datasette: Any, actor: Actor) -> list[Json]:
+    description = "Ask about your data in plain words"
+    return [link | {"description": description} for link in await _chat_links(datasette, actor)]
+
+
+@hookimpl
+async def extra_body_script(datasette: Any, request: Any) -> str:
+    from .web.pages import jump_script
+
+    return jump_script(datasette) if request and await _chat_links(datasette, request.actor) else ""

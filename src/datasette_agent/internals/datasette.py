@@ -1,0 +1,73 @@
+"""Datasette's private names."""
+
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from datasette.utils.actions_sql import _build_single_action_sql
+from datasette.utils.internal_db import populate_schema_tables
+
+from ..common import Actor, Json, T
+
+
+def open_connection(datasette: Any, database: Any) -> sqlite3.Connection:
+    """A read-only connection of our own, with the extensions and SQL functions that Datasette's have."""
+    connection: sqlite3.Connection = database.connect()
+    database._all_connections.remove(connection)  # we close it ourselves
+    prepare_connection(datasette, connection, database.name)
+    return connection
+
+
+def prepare_connection(datasette: Any, connection: sqlite3.Connection, database: str) -> None:
+    datasette._prepare_connection(connection, database)
+    connection.commit()  # a plugin may have left a transaction open
+    connection.row_factory = None
+    connection.isolation_level = None
+
+
+async def in_internal(datasette: Any, read: Callable[[sqlite3.Connection], T]) -> T:
+    """Read the tables of the internal database."""
+    result: T = await datasette.get_internal_database().execute_fn(read)
+    return result
+
+
+async def permitted_sql(datasette: Any, actor: Actor, action: str, database: str | None) -> tuple[str, Json]:
+    """SQL for the internal database that lists what one action's own rules allow.
+
+    The public `allowed_resources` asks every database for its schema version, and mixes up the parameters of an
+    action and the action that it requires. `allowed` takes 50 ms on a site with 150 rules.
+    """
+    query: tuple[str, Json] = await _build_single_action_sql(datasette, actor, action, parent=database)
+    return query
+
+
+def catalogued(internal: sqlite3.Connection, database: str) -> set[str] | None:
+    """The tables and views to which Datasette can apply its rules; None if it has not met the database yet."""
+    if not internal.execute("select 1 from catalog_databases where database_name = ?", [database]).fetchone():
+        return None
+    sql = """select table_name from catalog_tables where database_name = :database
+             union all select view_name from catalog_views where database_name = :database"""
+    return {name for (name,) in internal.execute(sql, {"database": database})}
+
+
+async def recatalogue(datasette: Any, database: Any, schema_version: int) -> None:
+    await populate_schema_tables(datasette.get_internal_database(), database, schema_version)
+
+
+def persistent_internal_path(datasette: Any) -> Path | None:
+    internal = datasette.get_internal_database()
+    return None if internal.is_temp_disk or str(internal.path) == ":memory:" else Path(internal.path)
+
+
+def build_instance(serve: click.Command, options: Json) -> Any:
+    """The Datasette that `datasette serve` would run with these options."""
+    return click.get_current_context().invoke(serve, **options, return_instance=True)
+
+
+async def start_instance(datasette: Any) -> None:
+    from datasette.cli import check_databases  # that module imports this plugin
+
+    await check_databases(datasette)
+    await datasette._startup_sequence()

@@ -1,0 +1,65 @@
+"""The private and undocumented names of llm and datasette-llm."""
+
+import copy
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import llm
+from llm.default_plugins.openai_models import AsyncChat, Chat, _Shared
+
+from ..common import Json
+
+Execute = Callable[..., AsyncIterator[Any]]
+
+
+def own_model(wrapped: Any) -> Any:
+    """The llm model inside datasette-llm's wrapper, as a copy whose methods we may replace."""
+    wrapped._model = copy.copy(wrapped._model)
+    return wrapped._model
+
+
+def key_of(wrapped: Any) -> str | None:
+    key: str | None = wrapped._key or wrapped._model.key
+    return key
+
+
+def configured_options(wrapped: Any) -> Json:
+    options: Json = wrapped._options
+    return options
+
+
+def client_identity(model: Any, key: str | None) -> str | None:
+    """Equal for models that can share an OpenAI client; None for models of other kinds."""
+    if not isinstance(model, _Shared):
+        return None
+    return repr((type(model), model.api_base, model.api_version, model.headers, model.key, key))
+
+
+def speaks_chat_completions(model: Any) -> bool:
+    return type(model) is AsyncChat and model.can_stream
+
+
+def chat_completions_body(model: Any, prompt: llm.Prompt) -> Json:
+    request = {"model": model.model_name or model.model_id, "messages": model.build_messages(prompt, None)}
+    return {**request, "stream": True, **model.build_kwargs(prompt, True)}
+
+
+async def end_chain(response: llm.AsyncResponse) -> None:
+    """Make a chain end in the ordinary way after this response, so that spending plugins settle their charge."""
+    (await response.tool_calls()).clear()
+
+
+class CompatibleServer:
+    """An llm plugin for one model of an OpenAI-compatible server. That server never gets the user's OpenAI key."""
+
+    def __init__(self, model_id: str, name: str, url: str, key: str | None) -> None:
+        self._model_id, self._key = model_id, key
+        self._options = {"model_name": name, "api_base": url, "supports_tools": True}
+
+    @llm.hookimpl(trylast=True)  # of two models with one id, llm keeps the later
+    def register_models(self, register: Callable[..., None]) -> None:
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else None
+        pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in (Chat, AsyncChat)]
+        for model in pair:
+            model.needs_key, model.key = None, self._key
+        register(*pair)

@@ -1,0 +1,1 @@
+"""The log of a conversation, and the one loop that advances it."""

@@ -1,0 +1,159 @@
+"""The one loop: read the state, do the next thing, append. It keeps nothing that the log could not give again."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..common import new_id, plural
+from ..settings import settings_of
+from ..tools import AgentTool, get_agent_tools
+from .briefing import Briefer
+from .conversation import Conversation
+from .dispatch import dispatch, refusal
+from .endings import ending, unfinished_task
+from .events import Briefed, CallsStarted, Command, Event, Outcome, Replied, TurnEnded, TurnStarted
+from .failures import Failure
+from .log import LeaseLost
+from .prompter import Prompter
+from .state import Call, State, Turn
+from .storage import StorageError
+
+MOST_REPEATS = 2
+MOST_CALLS = 50  # in one reply
+INTERRUPTED = "This call was interrupted by a restart, and was not run again. It may or may not have taken effect."
+
+logger = logging.getLogger(__name__)
+
+
+class _TurnOver(Exception):
+    """Someone else ended the turn while a step was under way."""
+
+
+async def advance(datasette: Any, conversation: Conversation, brief: Briefer) -> None:
+    """Go on until there is nothing to do, or someone must be waited for. The caller holds the lease."""
+    while conversation.state.has_work:
+        if turn := conversation.state.turn:
+            await _TurnRunner(datasette, conversation, turn, brief).run()
+        else:
+            await conversation.commit(_start_next, leased=True)
+
+
+def _start_next(state: State) -> list[Event]:
+    return [TurnStarted(next(iter(state.queue)))] if state.queue and not state.turn else []
+
+
+def _command_reply(command: Command) -> Replied:
+    call = {"type": "tool_call", "tool_call_id": _call_id(), "name": command.name, "arguments": command.arguments}
+    return Replied([{"role": "assistant", "parts": [call]}])
+
+
+def _call_id() -> str:
+    return f"call_{new_id()}"
+
+
+class _TurnRunner:
+    def __init__(self, datasette: Any, conversation: Conversation, turn: Turn, brief: Briefer) -> None:
+        self._datasette, self._conversation, self._turn = datasette, conversation, turn
+        self._settings = settings_of(datasette)
+        self._caller, self._resumed_at = turn.caller, turn.resumed_at
+        self._tools: dict[str, AgentTool] | None = None
+        self._prompter = Prompter(datasette, conversation, brief)
+
+    async def run(self) -> None:
+        state = self._conversation.state
+        try:
+            while state.turn is self._turn and state.has_work and self._turn.caller == self._caller:
+                try:
+                    await self._step()
+                except (_TurnOver, LeaseLost, StorageError):
+                    raise
+                except Failure as failure:
+                    await self._end("failed", str(failure))
+                except Exception as error:
+                    logger.exception("A turn failed")
+                    await self._end("failed", f"The turn failed ({type(error).__name__}). The server's log has more.")
+        except _TurnOver:
+            pass
+
+    async def _step(self) -> None:
+        turn, state, steps = self._turn, self._conversation.state, self._turn.recent_steps
+        if any(request.is_overdue for request in turn.pending):
+            await self._commit(lambda: [unfinished_task(r, "expired") for r in turn.pending if r.is_overdue])
+        elif runnable := [call for call in turn.open_calls if call.status != "waiting"]:
+            await self._run_calls(runnable)
+        elif state.is_superseded:
+            by = state.queue[max(state.queue)].caller
+            await self._commit(lambda: ending(turn, "superseded", "", [], by) if state.is_superseded else [])
+        elif (command := turn.message.command) and not steps:
+            await self._commit(lambda: [_command_reply(command)])
+        elif command or (steps and all(call.output and call.output.is_final for call in steps[-1].calls)):
+            await self._end("answered")
+        elif steps and all(call.repeats >= MOST_REPEATS for call in steps[-1].calls):
+            await self._end(
+                "repeating", "The model keeps making the same call, so it was paused. Continue, or rephrase."
+            )
+        elif len(steps) >= self._settings.max_steps:
+            await self._end("step_limit", f"Paused after {plural(len(steps), 'step')}. Continue to let it go on.")
+        else:
+            await self._call_model()
+
+    async def _commit(self, decide: Callable[[], Sequence[Event]]) -> None:
+        def while_open(state: State) -> Sequence[Event]:
+            if state.turn is not self._turn or self._turn.resumed_at != self._resumed_at:
+                raise _TurnOver
+            return decide()
+
+        await self._conversation.commit(while_open, leased=True)
+
+    async def _end(self, outcome: Outcome, message: str = "") -> None:
+        await self._commit(lambda: ending(self._turn, outcome, message, self._conversation.draft))
+
+    async def _all_tools(self) -> dict[str, AgentTool]:
+        if self._tools is None:
+            self._tools = {tool.name: tool for tool in await get_agent_tools(self._datasette)}
+        return self._tools
+
+    async def _run_calls(self, calls: list[Call]) -> None:
+        tools = await self._all_tools()
+
+        def is_safe(call: Call) -> bool:
+            return call.name not in tools or tools[call.name].safe_to_repeat
+
+        # A call that is "running" as a step begins was left by a process that died, perhaps because of that call.
+        lost = [call for call in calls if call.status == "running" and (call.interruptions or not is_safe(call))]
+        refused = [refusal(call, INTERRUPTED) for call in lost]
+        calls = [call for call in calls if call not in lost]
+        refused += [refusal(call, f"Make at most {MOST_CALLS} calls at once.") for call in calls[MOST_CALLS:]]
+        calls = calls[:MOST_CALLS]
+        await self._commit(lambda: [*refused, CallsStarted([call.id for call in calls])])
+        if not all(map(is_safe, calls)):
+            self._prompter.forget_briefing()  # it may change the schema
+
+        async def run(call: Call) -> None:
+            offered = [tool.name for tool in self._prompter.offered]
+            conversation = self._conversation.id
+            event = await dispatch(self._datasette, conversation, self._caller, call, tools.get(call.name), offered)
+            await self._commit(lambda: [event] if call.status == "running" else [])
+
+        tasks = [asyncio.create_task(run(call)) for call in calls]
+        try:
+            for finished in asyncio.as_completed(tasks):  # unlike gather, this does not wait for a tool to give in
+                await finished
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _call_model(self) -> None:
+        reply, notes = await self._prompter.reply(self._caller, list((await self._all_tools()).values()))
+        self._make_ids_unique(reply)
+        briefed = [Briefed(notes)] if notes != self._turn.notes else []
+        await self._commit(lambda: [*briefed, reply, *([] if reply.calls else [TurnEnded("answered")])])
+
+    def _make_ids_unique(self, reply: Replied) -> None:
+        """Some servers give no ids, or number each reply's calls from zero."""
+        used = {call.id for turn in self._conversation.state.turns for step in turn.steps for call in step.calls}
+        for call in reply.calls:
+            if not call.get("tool_call_id") or call["tool_call_id"] in used:
+                call["tool_call_id"] = _call_id()
+            used.add(call["tool_call_id"])

@@ -1,0 +1,43 @@
+"""The tables that hold our state. A released step is never edited: add another."""
+
+import sqlite3
+
+STEPS = [
+    [
+        "create table datasette_agent_secrets (name text primary key, value text not null)",
+        """create table datasette_agent_conversations (
+            id text primary key,
+            owner text not null,
+            title text,
+            created_at text not null,
+            updated_at text not null,
+            head integer not null default 0,  -- the seq of its last event
+            due_at real,                      -- when it next needs a process to advance it
+            holder text,                      -- the process that is advancing it
+            held_until real not null default 0
+        )""",
+        "create index datasette_agent_by_owner on datasette_agent_conversations (owner, updated_at, id)",
+        "create index datasette_agent_due on datasette_agent_conversations (due_at) where due_at is not null",
+        """create table datasette_agent_events (
+            conversation text not null references datasette_agent_conversations (id),
+            seq integer not null,
+            type text not null,
+            at text not null,
+            data text not null,
+            primary key (conversation, seq)
+        )""",
+        "create index datasette_agent_messages on datasette_agent_events (conversation, seq) where type = 'message'",
+    ],
+]
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Call this in a write transaction, so that processes that start together take turns."""
+    connection.execute("create table if not exists datasette_agent_migrations (version integer primary key)")
+    (version,) = connection.execute("select coalesce(max(version), 0) from datasette_agent_migrations").fetchone()
+    if version > len(STEPS):
+        raise sqlite3.DatabaseError(f"it was written by a newer datasette-agent (format {version}); upgrade to open it")
+    for number, statements in enumerate(STEPS[version:], version + 1):
+        for statement in statements:
+            connection.execute(statement)
+        connection.execute("insert into datasette_agent_migrations values (?)", [number])

@@ -1,0 +1,75 @@
+"""Find the model for a caller, through datasette-llm."""
+
+import asyncio
+from typing import Any
+
+import llm
+from datasette_llm import LLM, ModelNotFoundError
+
+from ..common import PURPOSE, did_you_mean, per_instance
+from ..internals.llm import client_identity, key_of, own_model
+from ..settings import settings_of
+from .events import Caller
+from .failures import Failure
+from .model import Model
+
+KEPT_CLIENTS = 64
+NO_MODEL = (
+    "No model is set up. Start with `datasette agent serve --local` (no key needed), with `--model-url URL` for "
+    "Ollama, llama.cpp or vLLM, or with `-m MODEL` after `llm keys set openai`; or set "
+    "`plugins.datasette-llm.default_model`. Until then, a message that starts with /sql runs SQL."
+)
+
+
+class Models:
+    def __init__(self, datasette: Any) -> None:
+        self.default: str | None = None  # the command line's choice, which beats the configuration
+        self.context_tokens: dict[str, int] = {}  # limits that are known, or were learnt from a refusal
+        self._datasette = datasette
+        self._clients: dict[str, asyncio.Future[Any]] = {}
+
+    async def open(self, caller: Caller) -> Model:
+        try:
+            wrapped = await LLM(self._datasette).model(caller.model or self.default, PURPOSE, caller.actor)
+        except ModelNotFoundError:
+            raise Failure(NO_MODEL) from None
+        except llm.UnknownModelError as error:
+            name = str(error.args[0]).rpartition(": ")[2]
+            hint = did_you_mean(name, llm.get_async_model_aliases())
+            raise Failure(f"Unknown model: {name}.{hint} `llm models` lists those that are installed.") from None
+        model, key = own_model(wrapped), key_of(wrapped)
+        if not model.supports_tools:
+            raise Failure(f"The model {model.model_id} cannot call tools, which the agent needs. Choose another.")
+        if model.needs_key and not key:
+            variable = f", or set {model.key_env_var}" if model.key_env_var else ""
+            raise Failure(
+                f"The model {model.model_id} needs an API key. Run `llm keys set {model.needs_key}`{variable}."
+            )
+        return Model(wrapped, model, await self._client(model, key), settings_of(self._datasette).model_seconds)
+
+    async def close(self) -> None:
+        while self._clients:
+            await (await self._clients.popitem()[1]).close()
+
+    async def _client(self, model: Any, key: str | None) -> Any:
+        """One client for each endpoint and key: a new one costs 30 ms for its TLS context, and a new connection."""
+
+        def build() -> Any:
+            client = model.get_client(key, async_=True)
+            client.max_retries, client.timeout = 0, None  # the loop retries, and the caller keeps the time
+            return client
+
+        if (identity := client_identity(model, key)) is None:
+            return None
+        if identity not in self._clients:
+            if len(self._clients) >= KEPT_CLIENTS:
+                del self._clients[next(iter(self._clients))]
+            self._clients[identity] = asyncio.get_running_loop().run_in_executor(None, build)
+        try:
+            return await asyncio.shield(self._clients[identity])
+        except Exception:
+            self._clients.pop(identity, None)
+            raise
+
+
+models_of = per_instance(Models)

@@ -1,0 +1,64 @@
+"""The settings under `plugins.datasette-agent`; docs/settings.md explains each."""
+
+from typing import Any, TypeVar
+
+from datasette.utils import StartupError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .common import PLUGIN, did_you_mean, per_instance
+
+
+class ScopedSettings(BaseModel):
+    """What a database or a table may set as well."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    instructions: str = Field("", max_length=20_000)
+
+
+class Settings(ScopedSettings):
+    max_steps: int = Field(30, ge=1)
+    history_tokens: int = Field(50_000, ge=1_000)
+    model_seconds: float = Field(300, gt=0)
+    tool_seconds: float = Field(300, gt=0)
+    query_seconds: float = Field(30, gt=0)
+    max_rows: int | None = Field(None, ge=1)
+    max_cell_characters: int = Field(5_000, ge=20)
+    max_result_bytes: int = Field(500_000, ge=1_000, le=1_000_000)
+    schema_characters: int = Field(10_000, ge=0)
+    values_in_prompt: bool = True
+    suggestions: list[str] = []
+
+
+S = TypeVar("S", bound=ScopedSettings)
+
+
+def _parse(model: type[S], values: object, path: str) -> S:
+    try:
+        return model.model_validate(values or {})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        where = f"{path}plugins.{PLUGIN}"
+        if problem["type"] != "extra_forbidden":
+            raise StartupError(f"Invalid setting {where}.{key}: {problem['msg']}") from None
+        hint = did_you_mean(key, model.model_fields) or f" Known here: {', '.join(model.model_fields)}."
+        raise StartupError(f"Unknown setting {where}.{key}.{hint}") from None
+
+
+@per_instance
+def settings_of(datasette: Any) -> Settings:
+    return _parse(Settings, datasette.plugin_config(PLUGIN), "")
+
+
+@per_instance
+def instructions_of(datasette: Any) -> dict[tuple[str, str | None], str]:
+    """A team's definitions, by (database, None) and by (database, table in lower case)."""
+    found = {}
+    for database, config in (datasette.config.get("databases") or {}).items():
+        for table in [None, *((config or {}).get("tables") or {})]:
+            values = datasette.plugin_config(PLUGIN, database=database, table=table, fallback=False)
+            path = f"databases.{database}." + (f"tables.{table}." if table else "")
+            if text := _parse(ScopedSettings, values, path).instructions.strip():
+                found[database, table and table.lower()] = text
+    return found

@@ -1,0 +1,129 @@
+"""The JSON and event-stream routes."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from typing import Any
+
+from datasette import Response
+from datasette.utils.asgi import PayloadTooLarge
+
+from ..builtin.queries import command_in
+from ..common import Json
+from ..runtime import requests
+from ..runtime.agent import Refused
+from ..runtime.events import Command
+from ..runtime.log import END
+from .feed import CONVERSATIONS_PER_PAGE, MESSAGES_PER_PAGE, for_page, listed
+from .streams import Frame, event_stream, turn_stream
+from .visit import Visit
+
+LARGEST_TASK_RESULT = 512 * 1024
+
+
+async def create(visit: Visit) -> Any:
+    response = Response.json({})
+    record = await visit.agent.log.create(await visit.owner() or await visit.adopt_browser(response))
+    response.body = json.dumps({"conversation_id": record.id})
+    return response
+
+
+async def conversations_page(visit: Visit) -> Json:
+    updated_at, _, identifier = (visit.request.args.get("next") or "~").partition("/")
+    owner, before = await visit.owner(), (updated_at, identifier)
+    records = await visit.agent.log.records(owner, CONVERSATIONS_PER_PAGE + 1, before) if owner else []
+    last = records[-2] if len(records) > CONVERSATIONS_PER_PAGE else None
+    conversations = [listed(record) for record in records[:CONVERSATIONS_PER_PAGE]]
+    return {"conversations": conversations, "next": last and f"{last.updated_at}/{last.id}"}
+
+
+async def history(visit: Visit) -> Any:
+    return Response.json(await conversations_page(visit))
+
+
+async def stream(visit: Visit) -> Any:
+    conversation, message = await visit.conversation(), (await visit.body()).get("message")
+    if not isinstance(message, str):
+        raise Refused('The body must have a "message" that is text.')
+    command = await command_in(visit.datasette, visit.actor, message)
+    return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
+
+
+async def save_query(visit: Visit) -> Any:
+    conversation, arguments = await visit.conversation(), await visit.body()
+    message, command = f"Save this query as {str(arguments.get('name'))[:200]}", Command("save_query", arguments)
+    return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
+
+
+async def stop(visit: Visit) -> Any:
+    return Response.json({"stopped": await visit.agent.stop(await visit.conversation(), visit.caller)})
+
+
+async def retry(visit: Visit) -> Any:
+    conversation = await visit.conversation()
+    return turn_stream(conversation, await visit.agent.retry(conversation, visit.caller))
+
+
+async def poll(visit: Visit) -> Any:
+    count = await visit.agent.log.count_messages((await visit.record()).id)
+    return Response.json({"agent_status": None, "message_count": count})
+
+
+async def events(visit: Visit) -> Any:
+    conversation, after = await visit.conversation(), visit.number("after")
+
+    async def batches() -> AsyncGenerator[Iterable[Frame]]:
+        async with aclosing(conversation.follow(after)) as followed:
+            async for updates in followed:
+                pending = {request.id for request in conversation.state.pending}
+                yield [("updates", [for_page(update, pending) for update in updates])] if updates else []
+        yield [("done", {})]
+
+    return event_stream(batches())
+
+
+async def entries_page(visit: Visit, before: int = END) -> list[Json]:
+    conversation = await visit.conversation()
+    entries = await visit.agent.log.latest(conversation.id, MESSAGES_PER_PAGE, min(before, conversation.state.head + 1))
+    pending = {request.id for request in conversation.state.pending}
+    return await asyncio.to_thread(lambda: [for_page(entry, pending) for entry in entries])
+
+
+async def earlier(visit: Visit) -> Any:
+    return Response.json({"entries": await entries_page(visit, visit.number("before") or END)})
+
+
+async def answer(visit: Visit) -> Any:
+    conversation, value = await visit.conversation(), (await visit.body()).get("answer")
+    seq = await requests.answer(visit.agent, conversation, visit.path["request"], value, visit.caller)
+    return turn_stream(conversation, seq)
+
+
+async def claim_task(visit: Visit) -> Any:
+    task = await requests.claim_task(visit.agent, await visit.conversation(), visit.path["request"])
+    return Response.json({"ok": True, "task": task})
+
+
+async def complete_task(visit: Visit) -> Any:
+    conversation = await visit.conversation()
+    try:
+        envelope = await visit.body(LARGEST_TASK_RESULT)
+    except PayloadTooLarge:
+        problem = {"code": "result_too_large", "message": f"A result may have at most {LARGEST_TASK_RESULT:,} bytes."}
+        return Response.json({"ok": False, "error": problem}, status=400)
+    if not isinstance(envelope.get("ok"), bool):
+        raise Refused('The body must have an "ok" that is true or false.')
+    seq = await requests.finish_task(visit.agent, conversation, visit.path["request"], envelope, visit.caller)
+    return turn_stream(conversation, seq)
+
+
+async def cancel_task(visit: Visit) -> Any:
+    conversation = await visit.conversation()
+    seq = await requests.finish_task(visit.agent, conversation, visit.path["request"], None, visit.caller)
+    return turn_stream(conversation, seq)
+
+
+async def resume(visit: Visit) -> Any:
+    conversation = await visit.conversation()
+    return turn_stream(conversation, await requests.resume(visit.agent, conversation))

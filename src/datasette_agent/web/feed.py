@@ -1,0 +1,79 @@
+"""The log as the page gets it; frontend/src/log.ts has the other side. Actors, prompts and payloads stay behind."""
+
+from ..builtin.steps import doing, summarize
+from ..common import Json, actor_id, compact
+from ..runtime.conversation import Update
+from ..runtime.events import (
+    Asked,
+    CallFinished,
+    Chunk,
+    Entry,
+    Event,
+    MessageSent,
+    Replied,
+    Settled,
+    TurnEnded,
+    TurnStarted,
+)
+from ..runtime.log import Record
+
+MESSAGES_PER_PAGE = 20
+CONVERSATIONS_PER_PAGE = 50
+
+
+def listed(record: Record) -> Json:
+    return {"id": record.id, "title": record.title, "updated_at": record.updated_at}
+
+
+def for_page(update: Update, pending: set[str]) -> Json:
+    """`pending` has the ids of the open requests: a finished task's HTML must not run again."""
+    if isinstance(update, Entry):
+        return {"seq": update.seq, "at": update.at, "type": update.event.type, **_details(update.event, pending)}
+    assert isinstance(update, Chunk)
+    text = doing(update.text) if update.kind == "call" else update.text
+    return {"type": "chunk", "kind": update.kind, "text": text, "call": update.call}
+
+
+def _details(event: Event, pending: set[str]) -> Json:
+    match event:
+        case MessageSent():
+            return {"text": event.text}
+        case TurnStarted():
+            return {"message": event.message}
+        case Replied():
+            calls = [
+                # Arguments go as text, so that the browser rounds no integer.
+                {
+                    "id": c["tool_call_id"],
+                    "name": c["name"],
+                    "arguments": compact(c["arguments"]),
+                    "doing": doing(c["name"]),
+                }
+                for c in event.calls
+            ]
+            texts = {kind: "".join(part["text"] for part in event.parts(kind)) for kind in ("text", "reasoning")}
+            return {**texts, "calls": calls, "partial": event.partial}
+        case CallFinished():
+            summary, output = summarize(event.name, event.output), event.output
+            if summary.rows is not None:  # the page draws its own table
+                output = compact(summary.value | {"_html": None})
+            shown = summary.rows is not None and "_html" in summary.value
+            return {"call": event.call, "sentence": summary.sentence, "error": summary.error, "output": output} | {
+                "query": summary.rows is not None,
+                "shown": shown,
+            }
+        case Asked():
+            is_over = event.kind == "task" and event.request["id"] not in pending
+            return {
+                "call": event.call,
+                "kind": event.kind,
+                "request": event.request | ({"html": None} if is_over else {}),
+            }
+        case Settled():
+            answer = event.value if event.status == "answered" else None
+            by = event.caller and actor_id(event.caller.actor)
+            return {"request": event.request, "status": event.status, "answer": answer, "by": by}
+        case TurnEnded():
+            return {"outcome": event.outcome, "message": event.message}
+        case _:
+            return {}

@@ -1,0 +1,81 @@
+"""The HTML pages."""
+
+import functools
+import secrets
+from importlib import resources
+from typing import Any
+
+from datasette import Response
+from datasette.events import LoginEvent
+from jinja2.utils import htmlsafe_json_dumps
+
+from ..common import Json, actor_id, per_instance
+from ..data.access import permitted_databases, queryable
+from ..runtime.agent import Refused
+from ..runtime.failures import Failure
+from ..runtime.models import NO_MODEL, models_of
+from ..settings import settings_of
+from .api import conversations_page, entries_page
+from .visit import Visit
+
+
+@per_instance
+def sign_in_tokens(datasette: Any) -> list[str]:
+    """Each signs in once, as root. Only `datasette agent serve` adds one."""
+    return []
+
+
+async def sign_in(visit: Visit) -> Any:
+    tokens, given = sign_in_tokens(visit.datasette), (visit.request.args.get("token") or "").encode()
+    response = Response.redirect(visit.datasette.urls.path("/-/agent"))
+    if any(secrets.compare_digest(token.encode(), given) for token in tokens):
+        tokens.clear()
+        visit.datasette.set_actor_cookie(response, {"id": "root"})
+        await visit.datasette.track_event(LoginEvent(actor={"id": "root"}))
+    elif actor_id(visit.actor) != "root":
+        raise Refused("This link works only once. Restart `datasette agent serve` for a new one.", 403)
+    return response
+
+
+async def index(visit: Visit) -> Any:
+    return await _page(visit, {"id": None, "title": None, "entries": []})
+
+
+async def conversation(visit: Visit) -> Any:
+    record = await visit.record()
+    return await _page(visit, {"id": record.id, "title": record.title, "entries": await entries_page(visit)})
+
+
+async def _model(visit: Visit) -> Json:
+    try:
+        return {"id": (await models_of(visit.datasette).open(visit.caller)).id, "problem": None}
+    except Failure as failure:
+        return {"id": None, "problem": None if str(failure) == NO_MODEL else str(failure)}
+
+
+async def _page(visit: Visit, chat: Json) -> Any:
+    datasette, databases = visit.datasette, await queryable(visit.datasette, visit.actor)
+    names = sorted(databases, key=lambda name: name == "_memory")
+    boot = {
+        "root": datasette.urls.path("/-/agent"),
+        "chat": chat,
+        "history": await conversations_page(visit),
+        "model": await _model(visit),
+        "databases": names,
+        "firstTable": next((table.name for name in names[:1] for table in databases[name].listed), None),
+        "storable": sorted(await permitted_databases(datasette, visit.actor, "store-query") & databases.keys()),
+        "suggestions": settings_of(datasette).suggestions,
+        "temporary": visit.agent.storage.path is None,
+    }
+    context = {"boot": boot, "chat_title": chat["title"]}
+    return Response.html(await datasette.render_template("agent.html", context, visit.request, "agent"))
+
+
+@functools.cache
+def _jump_bundle() -> str:
+    return (resources.files("datasette_agent") / "static/jump.js").read_text("utf-8")
+
+
+def jump_script(datasette: Any) -> str:
+    """Adds the agent to the "/" menu. It is inline, so that ordinary pages make no further request."""
+    return f"{{const AGENT_ROOT = {htmlsafe_json_dumps(datasette.urls.path('/-/agent'))};\n{_jump_bundle()}}}"

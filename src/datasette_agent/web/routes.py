@@ -1,0 +1,70 @@
+"""Every route under /-/agent. Other paths there are left to plugins."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from datasette import Forbidden, Response
+from datasette.utils.asgi import Base400
+from datasette.views.base import DatasetteError
+
+from ..common import CHAT, actor_id
+from ..data.errors import DataError
+from ..runtime.agent import Refused
+from ..runtime.storage import StorageError
+from . import api, exports, pages
+from .visit import Visit
+
+View = Callable[[Visit], Awaitable[Any]]
+
+ROUTES: list[tuple[str, str, View]] = [
+    ("GET", "", pages.index),
+    ("GET", "/sign-in", pages.sign_in),
+    ("GET", "/{id}", pages.conversation),
+    ("GET", "/{id}/markdown", exports.markdown),
+    ("GET", "/{id}/csv/{seq}", exports.csv),
+    ("POST", "/api/conversations", api.create),
+    ("GET", "/api/history", api.history),
+    ("POST", "/{id}/stream", api.stream),
+    ("POST", "/{id}/stop", api.stop),
+    ("POST", "/{id}/retry", api.retry),
+    ("POST", "/{id}/save-query", api.save_query),
+    ("GET", "/{id}/poll", api.poll),
+    ("GET", "/{id}/events", api.events),
+    ("GET", "/{id}/earlier", api.earlier),
+    ("POST", "/{id}/question/{request}", api.answer),
+    ("POST", "/{id}/task/{request}/claim", api.claim_task),
+    ("POST", "/{id}/task/{request}/complete", api.complete_task),
+    ("POST", "/{id}/task/{request}/cancel", api.cancel_task),
+    ("POST", "/{id}/resume", api.resume),
+]
+_PARAMETERS = {"id": "[0-9A-Za-z]{26}", "request": "[^/]+", "seq": "[0-9]{1,15}"}
+
+
+def routes() -> list[tuple[str, Callable[..., Awaitable[Any]]]]:
+    groups = {name: f"(?P<{name}>{pattern})" for name, pattern in _PARAMETERS.items()}
+    return [(f"^/-/agent{path.format_map(groups)}$", _guarded(method, view)) for method, path, view in ROUTES]
+
+
+def _guarded(method: str, view: View) -> Callable[..., Awaitable[Any]]:
+    async def route(datasette: Any, request: Any) -> Any:
+        if request.method.replace("HEAD", "GET") != method:
+            return Response.json({"error": f"Use {method}."}, status=405, headers={"allow": method})
+        if view is not pages.sign_in and not await datasette.allowed(action=CHAT, actor=request.actor):
+            raise Forbidden(_how_to_grant(actor_id(request.actor)))
+        try:
+            return await view(Visit(datasette, request))
+        except (Refused, Base400, DataError, StorageError) as error:
+            status = getattr(error, "status", 503 if isinstance(error, StorageError) else 400)
+            if view.__module__ != api.__name__:
+                raise DatasetteError(str(error), status=status) from None
+            return Response.json({"error": str(error), **getattr(error, "details", {})}, status=status)
+
+    return route
+
+
+def _how_to_grant(actor: str | None) -> str:
+    return (
+        f"The agent needs the {CHAT} permission, which {actor or 'an anonymous visitor'} does not have. "
+        "Sign in with the link that `datasette agent serve` or `datasette --root` prints, or grant it in "
+        f"datasette.yaml: permissions: {{{CHAT}: {{id: {actor or 'NAME'}}}}}"
+    )

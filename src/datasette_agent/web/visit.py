@@ -1,0 +1,77 @@
+"""One request: who makes it, what it says, and which conversation it may touch."""
+
+import hashlib
+import json
+import secrets
+from typing import Any, NoReturn
+
+from itsdangerous import BadSignature, Signer
+
+from ..builtin import agent_of
+from ..common import Actor, Json, actor_id
+from ..runtime.agent import Refused
+from ..runtime.conversation import Conversation
+from ..runtime.events import Caller
+from ..runtime.log import Record, owner_of
+
+COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
+
+
+class Visit:
+    def __init__(self, datasette: Any, request: Any) -> None:
+        self.datasette, self.request = datasette, request
+        self.agent = agent_of(datasette)
+        self.actor: Actor = request.actor
+        self.caller = Caller(self.actor)
+        self.path: dict[str, str] = request.url_vars
+
+    async def owner(self) -> str | None:
+        """The actor or, for an anonymous visitor, their browser. None: a browser that has no conversations yet."""
+        if (identifier := actor_id(self.actor)) is not None:
+            return owner_of(identifier)
+        name, signer = await self._cookie()
+        try:
+            return f"browser:{signer.unsign(self.request.cookies.get(name, '')).decode()}"
+        except BadSignature:
+            return None
+
+    async def adopt_browser(self, response: Any) -> str:
+        """Make this browser an owner, by a cookie on the response."""
+        (name, signer), token = await self._cookie(), secrets.token_hex(16)
+        secure = self.request.scheme == "https"
+        response.set_cookie(name, signer.sign(token).decode(), max_age=COOKIE_SECONDS, httponly=True, secure=secure)
+        return f"browser:{token}"
+
+    async def record(self) -> Record:
+        if not (record := await self.agent.log.record(self.path["id"])):
+            raise Refused("There is no such conversation.", 404)
+        if record.owner != await self.owner():
+            raise Refused("This conversation belongs to someone else.", 403)
+        return record
+
+    async def conversation(self) -> Conversation:
+        return await self.agent.open(await self.record())
+
+    async def body(self, largest: int | None = None) -> Json:
+        try:
+            body = json.loads(await self.request.post_body(largest), parse_constant=_not_json)
+        except (ValueError, RecursionError):
+            raise Refused("The body is not valid JSON.") from None
+        if not isinstance(body, dict):
+            raise Refused("The body must be a JSON object.")
+        return body
+
+    def number(self, name: str) -> int:
+        text = self.request.args.get(name) or "0"
+        if not (text.isdecimal() and len(text) <= 15):
+            raise Refused(f"{name} must be a whole number.")
+        return int(text)
+
+    async def _cookie(self) -> tuple[str, Signer]:
+        key = await self.agent.storage.secret("cookie")
+        # Sites on one host share cookies whatever their ports, so each has a name of its own.
+        return f"ds_agent_{hashlib.sha256(key.encode()).hexdigest()[:8]}", Signer(key)
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(constant)
