@@ -5,6 +5,7 @@ from typing import Any
 
 from ..data.catalog import catalog_of
 from ..data.connections import connections_of
+from ..internals.datasette import plain_tracebacks
 from ..runtime.models import models_of
 from ..runtime.storage import storage_of
 from ..settings import instructions_of, settings_of
@@ -12,6 +13,7 @@ from . import agent_of
 
 
 async def start(datasette: Any) -> None:
+    plain_tracebacks()
     settings_of(datasette), instructions_of(datasette)  # a bad setting stops start-up here
     datasette.add_background_task(_keep_catalog, name="datasette-agent-catalog")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")

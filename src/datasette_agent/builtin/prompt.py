@@ -7,12 +7,14 @@ from typing import Any
 from ..common import Actor, plural
 from ..data.examples import Example, similar_queries
 from ..runtime.briefing import Briefing
+from ..runtime.events import Note
 from ..settings import settings_of
 from .grounding import Grounding, grounding_for
 from .queries import SQL_QUERY
-from .tables import LIST_TABLES, SEARCH
+from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 
 OVERVIEW_CHARACTERS = 1_500
+SMALL_MODEL_BYTES = 60_000
 INSTRUCTIONS = """\
 You are a careful data analyst in Datasette. Answer questions by running SQLite queries with sql_query.
 - Query straight away when the columns you need are listed here or in a <context> block. Never guess a name or a figure.
@@ -47,11 +49,12 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
     settings, grounding = settings_of(datasette), await grounding_for(datasette, actor)
     budget = min(settings.schema_characters, prompt_bytes // 3)
 
-    def ground() -> tuple[str, list[Any]]:
+    def ground() -> tuple[str | None, list[Note]]:
         whole = grounding.whole_schema(budget)
-        return whole or _overview(grounding), grounding.notes(questions, budget, whole is not None)
+        return whole, grounding.notes(questions, budget, whole is not None)
 
-    schema, notes = await asyncio.to_thread(ground)
+    whole, notes = await asyncio.to_thread(ground)
+    schema = _overview(grounding) if whole is None else whole
     for example in await similar_queries(datasette, actor, questions[-1], grounding.databases):
         notes.append(grounding.note(example.database, _example(example)))
     if not grounding.databases:
@@ -59,4 +62,6 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
     site = f"\nInstructions for this site: {settings.instructions}" if settings.instructions else ""
     system = "\n".join(filter(None, [INSTRUCTIONS, site, schema, f"\nToday is {date.today()}."]))
     useless = [] if grounding.databases else [SQL_QUERY, LIST_TABLES, SEARCH]
+    if whole and prompt_bytes < SMALL_MODEL_BYTES:  # a small model looks up what it has been told, and loses its way
+        useless += [LIST_TABLES, DESCRIBE_TABLE, SEARCH]
     return Briefing(system, notes, grounding.may_show, lambda tool: tool not in useless)

@@ -18,6 +18,7 @@ from .results import TEXT, arguments, json_result, render
 
 _COMMAND = re.compile(r'\s*/sql(?:\s+|$)(?:@(?:"(?P<quoted>[^"]+)"|(?P<plain>\S+))\s*)?(?P<sql>.*)', re.DOTALL | re.I)
 LONGEST_URL = 30_000
+COUNTABLE_ROWS = 5
 
 
 def query_of(database: str, sql: str, params: Json | None) -> Query:
@@ -52,7 +53,11 @@ async def sql_query(
         if database in datasette.databases and "available_databases" not in error.details:
             error.details |= _link(datasette, database, query)
         raise
-    output: Json = {"columns": result.columns, "row_count": len(result.rows), "truncated": result.truncated}
+    output: Json = {"columns": result.columns, "truncated": result.truncated}
+    if (
+        display == "user" or len(result.rows) > COUNTABLE_ROWS
+    ):  # a small model would report "row_count: 1" as a count(*)
+        output["row_count"] = len(result.rows)
     if result.truncated:
         output |= {"total_rows": result.total, "note": _cut_note(result)}
     # Nothing found also looks like a count of 0 or a sum of NULL.

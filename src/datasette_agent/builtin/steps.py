@@ -36,17 +36,17 @@ def summarize(name: str, output: str) -> Summary:
         return Summary(f"{doing(name)} failed", str(error), value)
     try:
         rows = result.get("rows", result.get("_rows")) if name == "sql_query" and "_query" in result else None
-        return Summary(_done(name, result), None, value, rows)
+        return Summary(_done(name, result, len(rows or ())), None, value, rows)
     except (KeyError, TypeError):  # a plugin's tool, perhaps in place of a built-in one
         return Summary(f"Ran {name}", None, value)
 
 
-def _done(name: str, result: Json) -> str:
+def _done(name: str, result: Json, rows: int) -> str:
     if name == "sql_query":
-        query, count = result["_query"], plural(result["row_count"], "row")
+        query, count = result["_query"], plural(rows, "row")
         if result["truncated"]:
             total = result["total_rows"]
-            count = f"first {count}" if total is None else f"{result['row_count']:,} of {plural(total, 'row')}"
+            count = f"first {count}" if total is None else f"{rows:,} of {plural(total, 'row')}"
         milliseconds = query["milliseconds"]
         took = f"{max(round(milliseconds), 1)} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
         return f"Queried {', '.join(dict.fromkeys(query['tables'])) or query['database']}: {count}, {took}"

@@ -43,6 +43,9 @@ def add_commands(cli: click.Group) -> None:
     @cli.group()
     def agent() -> None:
         """Ask questions about your databases in plain words"""
+        from ..internals.datasette import plain_tracebacks
+
+        plain_tracebacks()
 
     @agent.command()
     @model_options

@@ -68,6 +68,7 @@ def _load(path: Path, key: str, template: str | None) -> Any:
 def _download(source: str) -> Path:
     """`source` is OWNER/MODEL or OWNER/MODEL:QUANTIZATION. A model that is in the cache needs no network."""
     import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     repository, _, quantization = source.partition(":")
     wanted = (quantization or QUANTIZATION).lower()
@@ -78,7 +79,7 @@ def _download(source: str) -> Path:
         stems = [re.sub(r"-\d+-of-\d+\.gguf$", "", name) for name in models]  # a large model comes in parts
         return [name for name, stem in zip(models, stems, strict=True) if stem == stems[0]]
 
-    snapshots = Path(hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     if len(cached := choose([str(path) for path in snapshots.glob("*/*.gguf")], exact=True)) == 1:
         return Path(cached[0])
     try:

@@ -26,7 +26,7 @@ async def running(datasette: Any) -> AsyncIterator[Any]:
     try:
         for database in datasette.databases.values():
             try:
-                await database.execute("select 1 from sqlite_master limit 1")
+                await database.execute("select 1 from sqlite_master limit 1", log_sql_errors=False)
             except sqlite3.Error as error:
                 raise click.ClickException(f"{database.path} cannot be opened as a SQLite database: {error}") from None
         await start_instance(datasette)

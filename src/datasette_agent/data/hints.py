@@ -52,7 +52,7 @@ def _no_such_column(written: str, sql: str, seen: Visible) -> DataError:
     columns = {table.name: [column.name for column in table.columns[:MOST_COLUMNS]] for table in used}
     message = f"no such column: {written}."
     owners = [t for t in seen.listed if any(column.name.casefold() == name.casefold() for column in t.columns)]
-    owners = [table for table in owners if table in used] or owners
+    owners.sort(key=lambda table: table not in used)
     if owners:
         message += f" {name} is a column of {', '.join(table.name for table in owners[:5])}."
     if not set(owners) & set(used):

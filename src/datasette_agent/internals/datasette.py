@@ -1,11 +1,13 @@
 """Datasette's private names."""
 
 import sqlite3
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from datasette import handle_exception
 from datasette.utils.actions_sql import _build_single_action_sql
 from datasette.utils.internal_db import populate_schema_tables
 
@@ -71,3 +73,14 @@ async def start_instance(datasette: Any) -> None:
 
     await check_databases(datasette)
     await datasette._startup_sequence()
+
+
+def plain_tracebacks() -> None:
+    """Undo what installing rich, for our terminal, does to Datasette.
+
+    With rich it prints every error that it handles, even a 400, along with all local variables. That puts cookies and
+    keys in the log, and blocks the event loop while it is drawn.
+    """
+    vars(handle_exception)["rich"] = None
+    if sys.excepthook.__module__ == "rich.traceback":
+        sys.excepthook = sys.__excepthook__
