@@ -6,9 +6,10 @@ from ..common import per_instance
 from ..runtime.agent import Agent
 from .prompt import brief
 from .queries import SQL_QUERY
+from .saving import SAVE_QUERY
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 
-TOOLS = [LIST_TABLES, DESCRIBE_TABLE, SQL_QUERY, SEARCH]
+TOOLS = [LIST_TABLES, DESCRIBE_TABLE, SQL_QUERY, SEARCH, SAVE_QUERY]
 
 
 @per_instance

@@ -14,7 +14,7 @@ from ..data.schema import Table
 from ..data.value_index import Match, Place
 from ..runtime.events import Note
 from ..settings import instructions_of, settings_of
-from .schema_text import NO_REMARKS, Remarks, facts_line, match_line, remarks_by_database, table_line
+from .schema_text import NO_REMARKS, WIDEST_TABLE, Remarks, facts_line, match_line, remarks_by_database, table_line
 
 EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up leans on
 MATCHES_SHARE = 0.12
@@ -62,7 +62,7 @@ class Grounding:
                 lines += ["", f"Database {name}", *filter(None, [self.about(name)])]
             for table in seen.listed:
                 lines.append(self.line((name, table.name)))
-                if (budget := budget - len(lines[-1])) < 0:
+                if (budget := budget - len(lines[-1])) < 0 or len(table.columns) > WIDEST_TABLE:
                     return None
         return "\n".join(lines)
 

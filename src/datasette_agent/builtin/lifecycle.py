@@ -3,30 +3,39 @@
 import sys
 from typing import Any
 
+from datasette.utils import StartupError
+
 from ..data.catalog import catalog_of
 from ..data.connections import connections_of
-from ..internals.datasette import plain_tracebacks
+from ..internals.datasette import persistent_internal_path, plain_tracebacks
 from ..runtime.models import models_of
-from ..runtime.storage import storage_of
+from ..runtime.reference_import import import_conversations
+from ..runtime.storage import StorageError, storage_of
 from ..settings import instructions_of, settings_of
 from . import agent_of
+from .kept_queries import kept_queries_of
 
 
 async def start(datasette: Any) -> None:
     plain_tracebacks()
     settings_of(datasette), instructions_of(datasette)  # a bad setting stops start-up here
-    datasette.add_background_task(_keep_catalog, name="datasette-agent-catalog")
+    storage, internal = storage_of(datasette), datasette.get_internal_database()
+    try:
+        if persistent_internal_path(datasette) and await internal.table_exists("agent_messages"):
+            await import_conversations(storage)
+        await kept_queries_of(datasette).restore()
+    except StorageError as error:
+        raise StartupError(f"{error} ({storage.path})") from None
+    datasette.add_background_task(lambda _: kept_queries_of(datasette).follow(), name="datasette-agent-queries")
+    datasette.add_background_task(lambda _: catalog_of(datasette).keep_up(), name="datasette-agent-catalog")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")
 
 
 async def stop(datasette: Any) -> None:
+    await kept_queries_of(datasette).copy_changes()
     await agent_of(datasette).close()
     await models_of(datasette).close()
     connections_of(datasette).close()
-
-
-async def _keep_catalog(datasette: Any) -> None:
-    await catalog_of(datasette).keep_up()
 
 
 async def _keep_conversations(datasette: Any) -> None:

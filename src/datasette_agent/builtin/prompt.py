@@ -5,12 +5,14 @@ from datetime import date
 from typing import Any
 
 from ..common import Actor, plural
+from ..data.access import permitted_databases
 from ..data.examples import Example, similar_queries
 from ..runtime.briefing import Briefing
 from ..runtime.events import Note
 from ..settings import settings_of
 from .grounding import Grounding, grounding_for
 from .queries import SQL_QUERY
+from .saving import SAVE_QUERY
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 
 OVERVIEW_CHARACTERS = 1_500
@@ -62,6 +64,9 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
     site = f"\nInstructions for this site: {settings.instructions}" if settings.instructions else ""
     system = "\n".join(filter(None, [INSTRUCTIONS, site, schema, f"\nToday is {date.today()}."]))
     useless = [] if grounding.databases else [SQL_QUERY, LIST_TABLES, SEARCH]
+    permitted = await permitted_databases(datasette, actor, "store-query")
+    if permitted["store-query"].isdisjoint(grounding.databases):
+        useless.append(SAVE_QUERY)
     if whole and prompt_bytes < SMALL_MODEL_BYTES:  # a small model looks up what it has been told, and loses its way
         useless += [LIST_TABLES, DESCRIBE_TABLE, SEARCH]
     return Briefing(system, notes, grounding.may_show, lambda tool: tool not in useless)

@@ -18,17 +18,25 @@ def render(template: str, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
-def json_result(function: Callable[..., Awaitable[Json]]) -> Callable[..., Awaitable[str]]:
+def _as_json(**failure: object) -> Callable[[Callable[..., Awaitable[Json]]], Callable[..., Awaitable[str]]]:
     """A tool's result as JSON text, with a `DataError` as `{"error": …}`."""
 
-    @functools.wraps(function)
-    async def tool(*args: Any, **arguments: Any) -> str:
-        try:
-            return compact(await function(*args, **arguments))
-        except DataError as error:
-            return compact({"error": str(error), **error.details})
+    def decorate(function: Callable[..., Awaitable[Json]]) -> Callable[..., Awaitable[str]]:
+        @functools.wraps(function)
+        async def tool(*args: Any, **arguments: Any) -> str:
+            try:
+                return compact(await function(*args, **arguments))
+            except DataError as error:
+                return compact({**failure, "error": str(error), **error.details})
 
-    return tool
+        return tool
+
+    return decorate
+
+
+json_result = _as_json()
+write_result = _as_json(ok=False)
+DECLINED = {"ok": False, "cancelled": True, "message": "The user declined. Do not try again unless they ask."}
 
 
 def arguments(required: list[str], **properties: Json) -> Json:

@@ -119,7 +119,14 @@ async def one_database(datasette: Any, actor: Actor, name: str, *, fresh: bool =
     raise DataError(f"no such database: {name}.{did_you_mean(name, names)}", available_databases=offered)
 
 
-async def permitted_databases(datasette: Any, actor: Actor, action: str) -> set[str]:
-    """Where the rules for this one action allow it, leaving aside any action that it also requires."""
-    sql, parameters = await permitted_sql(datasette, actor, action, None)
-    return {row[0] for row in await datasette.get_internal_database().execute(sql, parameters)}
+async def permitted_databases(datasette: Any, actor: Actor, *actions: str) -> dict[str, set[str]]:
+    """For each action, where its own rules allow it, leaving aside any action that it also requires."""
+    queries = {action: await permitted_sql(datasette, actor, action, None) for action in actions}
+
+    def decide(internal: sqlite3.Connection) -> dict[str, set[str]]:
+        return {
+            action: {name for (name,) in internal.execute(f"select distinct parent from ({sql})", parameters)}
+            for action, (sql, parameters) in queries.items()
+        }
+
+    return await in_internal(datasette, decide)

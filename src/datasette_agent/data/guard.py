@@ -8,14 +8,14 @@ There a hidden table is simply "no such table", and a visible view works whateve
 
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import closing, suppress
 
 from ..common import Json
 from .access import Visible
 from .errors import DataError
 from .schema import Table
-from .sqltext import first_word, mentioned, quote
+from .sqltext import first_word, mentioned, quote, table_names
 
 _RAW_STORAGE = re.compile(r"\bsqlite_(?:dbpage|dbdata|dbptr|stmt)\b", re.IGNORECASE)
 _INTROSPECTION = re.compile(
@@ -35,14 +35,27 @@ def check_kind(statement: str) -> None:
         raise DataError(f"{READS_ONLY} It cannot start with {word[:30].upper()}.{hint}")
 
 
+def _check_introspection(statement: str, hidden: Set[str]) -> None:
+    has_secrets = any(not name.startswith("sqlite_") for name in hidden)
+    if found := _RAW_STORAGE.search(statement) or (has_secrets and _INTROSPECTION.search(statement)):
+        raise DataError(f"{found[0]} is not available. Use list_databases_and_tables and describe_table.")
+
+
+def check_names(statement: str, seen: Visible, unknown: Set[str]) -> None:
+    """For SQL that Datasette's own rules go on to judge: keep their refusals from confirming an `unknown` table."""
+    _check_introspection(statement, seen.hidden)
+    folded = {name.casefold() for name in unknown}
+    for name in table_names(statement):
+        if name.casefold() in folded:
+            raise seen.no_such_table(name)
+
+
 def check_tables(
     statement: str, parameters: Json, reach: dict[str, Visible], prepare: Callable[[sqlite3.Connection], None]
 ) -> None:
     """`reach` maps each schema name on the connection ("main", and any attached) to what is visible in it."""
     hidden = {name for seen in reach.values() for name in seen.hidden}
-    has_secrets = any(not name.startswith("sqlite_") for name in hidden)
-    if found := _RAW_STORAGE.search(statement) or (has_secrets and _INTROSPECTION.search(statement)):
-        raise DataError(f"{found[0]} is not available. Use list_databases_and_tables and describe_table.")
+    _check_introspection(statement, hidden)
     named = {name.casefold() for name in mentioned(statement, hidden)}
     if not named:
         return

@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _NO_QUOTES = str.maketrans("", "", "\"'`[]")
+_BEFORE_A_TABLE_TOO = {"if", "not", "exists", "or", "abort", "fail", "ignore", "replace", "rollback"}
 _BEFORE_A_VALUE = {"=", "<", ">", "||", "like", "glob", "is", "then", "else", "between"}
 
 
@@ -56,12 +57,12 @@ def mentioned(sql: str, names: Iterable[str]) -> list[str]:
 
 
 def table_names(sql: str) -> Iterator[str]:
-    """What follows FROM and JOIN. Good for labels and hints, never for permissions."""
-    words = [token[0] for token in tokens(sql)]
+    """The words that stand where a table would. Good for labels and hints, never for granting access."""
+    words = [token[0] for token in tokens(sql) if token[0] != "(" and token[0].lower() not in _BEFORE_A_TABLE_TOO]
     in_from = False
     for index, word in enumerate(word.lower() for word in words[:-1]):
         in_from = word == "from" or (in_from and word not in ("where", "group", "order", "select", "limit", ")"))
-        if word in ("from", "join") or (in_from and word == ","):
+        if word in ("from", "join", "into", "update", "table", "view") or (in_from and word == ","):
             qualified = words[index + 2 : index + 3] == ["."] and index + 3 < len(words)
             yield unquote(words[index + (3 if qualified else 1)])
 

@@ -24,6 +24,7 @@ LONGEST_MESSAGE = 200_000
 LONGEST_QUEUE = 10
 KEPT_CONVERSATIONS = 50
 SWEEP_SECONDS = 0.5
+WRITE_SECONDS = 30
 RESUME_WITHIN = timedelta(hours=1)  # after that, the stored actor may no longer be what signing in would give
 ABANDONED = "This turn was interrupted when the agent stopped running."
 
@@ -82,7 +83,9 @@ class Agent:
 
     async def stop(self, conversation: Conversation, caller: Caller) -> bool:
         """End the running turn now, in whichever process it runs. Messages that are queued then get their turn."""
-        turn = conversation.state.turn
+        turn, write = conversation.state.turn, conversation.write
+        if write and write.cancel():  # it may have committed already, and only the tool can tell
+            await asyncio.wait([write], timeout=WRITE_SECONDS)
 
         def decide(state: State) -> list[Event]:
             if not turn or state.turn is not turn:

@@ -29,6 +29,7 @@ class Conversation:
         self.history = History()
         self.draft: list[Chunk] = []
         self.step: asyncio.Task[None] | None = None  # the loop, while it runs in this process
+        self.write: asyncio.Task[None] | None = None  # the latest call to a tool that writes
         self.reported_expiry = 0  # the seq up to which a client has been told of expired tasks
         self._log = log
         self._lock = asyncio.Lock()

@@ -82,12 +82,15 @@ def _context(datasette: Any, conversation: str, caller: Caller, call: Call, argu
         supports_browser_tasks=caller.has_browser,
         answers=settled("question"),
         task_results=settled("task"),
+        memos=[request.asked.payload for request in call.requests if request.asked.kind == "question"],
+        was_interrupted=call.interruptions > 0,
+        is_users_own=call.is_users_own,
     )
 
 
 def _request(call: Call, pending: QuestionPending | BrowserTaskPending) -> Asked | CallFinished:
     if isinstance(pending, QuestionPending):
-        asked = Asked(call.id, "question", pending.question)
+        asked = Asked(call.id, "question", pending.question, pending.memo)
     else:
         asked = Asked(call.id, "task", pending.task, pending.payload)
     try:

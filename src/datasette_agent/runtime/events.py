@@ -104,7 +104,7 @@ class Asked:
     call: str
     kind: Literal["question", "task"]
     request: Json
-    payload: object = None  # a task's, which only its claim reveals
+    payload: object = None  # a task's payload, which only its claim reveals, or a question's memo
     type: Literal["asked"] = "asked"
 
 

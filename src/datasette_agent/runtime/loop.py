@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from ..common import new_id, plural
@@ -20,7 +21,8 @@ from .state import Call, State, Turn
 from .storage import StorageError
 
 MOST_REPEATS = 2
-MOST_CALLS = 50  # in one reply
+MOST_RERUNS = 2
+MOST_AT_ONCE = 20
 INTERRUPTED = "This call was interrupted by a restart, and was not run again. It may or may not have taken effect."
 
 logger = logging.getLogger(__name__)
@@ -80,8 +82,8 @@ class _TurnRunner:
         turn, state, steps = self._turn, self._conversation.state, self._turn.recent_steps
         if any(request.is_overdue for request in turn.pending):
             await self._commit(lambda: [unfinished_task(r, "expired") for r in turn.pending if r.is_overdue])
-        elif runnable := [call for call in turn.open_calls if call.status != "waiting"]:
-            await self._run_calls(runnable)
+        elif turn.runnable:
+            await self._run_calls(turn.runnable)
         elif state.is_superseded:
             by = state.queue[max(state.queue)].caller
             await self._commit(lambda: ending(turn, "superseded", "", [], by) if state.is_superseded else [])
@@ -120,14 +122,15 @@ class _TurnRunner:
         def is_safe(call: Call) -> bool:
             return call.name not in tools or tools[call.name].safe_to_repeat
 
+        def writes(call: Call) -> bool:
+            return call.name in tools and tools[call.name].writes
+
+        calls = list(takewhile(lambda call: not writes(call), calls))[:MOST_AT_ONCE] or calls[:1]
         # A call that is "running" as a step begins was left by a process that died, perhaps because of that call.
-        lost = [call for call in calls if call.status == "running" and (call.interruptions or not is_safe(call))]
-        refused = [refusal(call, INTERRUPTED) for call in lost]
+        lost = [c for c in calls if c.status == "running" and (c.interruptions >= MOST_RERUNS or not is_safe(c))]
         calls = [call for call in calls if call not in lost]
-        refused += [refusal(call, f"Make at most {MOST_CALLS} calls at once.") for call in calls[MOST_CALLS:]]
-        calls = calls[:MOST_CALLS]
-        await self._commit(lambda: [*refused, CallsStarted([call.id for call in calls])])
-        if not all(map(is_safe, calls)):
+        await self._commit(lambda: [*(refusal(c, INTERRUPTED) for c in lost), CallsStarted([c.id for c in calls])])
+        if any(writes(call) or not is_safe(call) for call in calls):
             self._prompter.forget_briefing()  # it may change the schema
 
         async def run(call: Call) -> None:
@@ -137,6 +140,7 @@ class _TurnRunner:
             await self._commit(lambda: [event] if call.status == "running" else [])
 
         tasks = [asyncio.create_task(run(call)) for call in calls]
+        self._conversation.write = tasks[0] if calls and writes(calls[0]) else None
         try:
             for finished in asyncio.as_completed(tasks):  # unlike gather, this does not wait for a tool to give in
                 await finished

@@ -57,6 +57,7 @@ class Call:
     id: str
     name: str
     arguments: Json
+    is_users_own: bool
     status: Literal["ready", "running", "waiting", "finished"] = "ready"
     interruptions: int = 0
     requests: list[Request] = field(default_factory=list)
@@ -90,6 +91,13 @@ class Turn:
         return [call for step in self.steps[-1:] for call in step.calls if call.status != "finished"]
 
     @property
+    def runnable(self) -> list[Call]:
+        """Calls that were begun and can go on; else those not begun, unless an earlier one is waiting."""
+        calls = self.open_calls
+        begun = [call for call in calls if call.status == "running" or (call.status == "ready" and call.requests)]
+        return begun or ([] if self.pending else calls)
+
+    @property
     def pending(self) -> list[Request]:
         return [request for call in self.open_calls for request in call.requests if not request.settled]
 
@@ -120,7 +128,7 @@ class State:
         """Whether the loop can go on without hearing from anyone."""
         if not self.turn:
             return bool(self.queue)
-        waiting = {call.status for call in self.turn.open_calls} == {"waiting"}
+        waiting = self.pending and not self.turn.runnable
         return not waiting or self.is_superseded or any(request.is_overdue for request in self.pending)
 
     @property
@@ -153,7 +161,9 @@ def _apply_to_turn(turn: Turn, entry: Entry) -> None:
         case Briefed():
             turn.notes = event.notes
         case Replied():
-            made = [Call(part["tool_call_id"], part["name"], part["arguments"]) for part in event.calls]
+            made = [
+                Call(part["tool_call_id"], part["name"], part["arguments"], event.model is None) for part in event.calls
+            ]
             turn.steps.append(Step(entry.seq, event, made))
         case CallsStarted():
             for call in map(calls.__getitem__, event.calls):
@@ -165,7 +175,7 @@ def _apply_to_turn(turn: Turn, entry: Entry) -> None:
             timeout = event.request.get("timeout_ms")
             deadline = timeout and datetime.fromisoformat(event.request["created_at"]).timestamp() + timeout / 1000
             calls[event.call].requests.append(Request(entry.seq, event, deadline))
-            calls[event.call].status = "waiting"
+            calls[event.call].status, calls[event.call].interruptions = "waiting", 0
         case Claimed():
             next(request for request in turn.pending if request.id == event.request).claimed = True
         case Settled():

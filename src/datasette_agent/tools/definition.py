@@ -22,6 +22,7 @@ class AgentTool:
     required_permission: str | None = None
     _: KW_ONLY
     safe_to_repeat: bool = False  # whether a call that a crash interrupted may simply be run again
+    writes: bool = False  # such calls run one at a time and in order, and Stop waits to hear how one ended
 
     @classmethod
     def from_function(

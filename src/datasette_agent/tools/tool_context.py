@@ -37,6 +37,9 @@ class ToolContext:
     browser_task_callback: Callable[[Json], Any] | None = None
     answers: list[bool | str | None] = field(default_factory=list)  # None: nobody was there to answer
     task_results: list[Json] = field(default_factory=list)
+    memos: list[Any] = field(default_factory=list)  # what the tool noted with each question that has an answer
+    was_interrupted: bool = False  # a crash cut the last run of this call short
+    is_users_own: bool = False  # the user made this call, by a button or a command, and no model did
     _asked: int = field(default=0, init=False)
     _tasks: int = field(default=0, init=False)
 
@@ -56,6 +59,7 @@ class ToolContext:
         free_text: bool = False,
         html: str | None = None,
         text: str | None = None,
+        memo: Any = None,
     ) -> Any:
         """A bool, one of `options`, or with `free_text` a string. `html` is trusted; `text` is for terminals."""
         if options is not None and (free_text or not options):
@@ -73,7 +77,9 @@ class ToolContext:
             return await await_me_maybe(self.ask_user_callback({**question, "html": html, "text": text}))
         elif self.supports_questions:
             shown = html or (text and f"<pre>{escape(text)}</pre>")
-            raise QuestionPending(self._identity() | question | {"ask_index": self._asked, "html": shown, "text": text})
+            raise QuestionPending(
+                self._identity() | question | {"ask_index": self._asked, "html": shown, "text": text}, memo
+            )
         raise QuestionsNotSupported("Nobody is here to answer a question. Go on without it, or say what you need.")
 
     async def browser_task(
@@ -94,7 +100,7 @@ class ToolContext:
         raise BrowserTaskPending(self._identity() | task | record, payload)
 
     async def mark_questions_consumed(self) -> None:
-        self.answers, self._asked = [], 0
+        self.answers, self.memos, self._asked = [], [], 0
 
     async def mark_browser_tasks_consumed(self) -> None:
         self.task_results, self._tasks = [], 0

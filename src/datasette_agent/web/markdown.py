@@ -45,7 +45,7 @@ def _blocks(entries: list[Entry]) -> Iterator[str]:
             case CallFinished():
                 yield from _call(event, calls.get(event.call, {}))
             case Asked() if event.kind == "question":
-                yield f"**Question:** {_plain(event.request['prompt'])}"
+                yield f"**Question** from `{event.request['tool_name']}`: {_plain(event.request['prompt'])}"
                 yield from [_fenced(event.request["text"])] if event.request.get("text") else []
             case Settled() if event.status in ("answered", "declined"):
                 answer = {True: "Yes", False: "No"}[event.value] if isinstance(event.value, bool) else event.value

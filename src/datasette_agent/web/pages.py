@@ -56,6 +56,7 @@ async def _model(visit: Visit) -> Json:
 async def _page(visit: Visit, chat: Json) -> Any:
     datasette, databases = visit.datasette, await queryable(visit.datasette, visit.actor)
     names = sorted(databases, key=lambda name: name == "_memory")
+    storable = (await permitted_databases(datasette, visit.actor, "store-query"))["store-query"]
     boot = {
         "root": datasette.urls.path("/-/agent"),
         "chat": chat,
@@ -63,7 +64,7 @@ async def _page(visit: Visit, chat: Json) -> Any:
         "model": await _model(visit),
         "databases": names,
         "firstTable": next((table.name for name in names[:1] for table in databases[name].listed), None),
-        "storable": sorted(await permitted_databases(datasette, visit.actor, "store-query") & databases.keys()),
+        "storable": sorted(storable & databases.keys()),
         "suggestions": settings_of(datasette).suggestions,
         "temporary": visit.agent.storage.path is None,
     }

@@ -1,0 +1,145 @@
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from datasette_agent.testing import Reply, Turn, call
+
+AGENT = [sys.executable, "-m", "datasette", "agent"]
+EXAMPLES = str(Path(__file__).parent.parent / "examples")
+
+
+def agent(*arguments, typed=""):
+    return subprocess.run([*AGENT, *arguments], input=typed, capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def chat(model, shop_file):
+    return lambda *arguments, **more: agent("chat", shop_file, "--model-url", model.url, *arguments, **more)
+
+
+def test_a_prompt_then_continue_as_json(chat, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-for-this-server")
+    sql = "select name, 9223372036854775801, '[red]' || char(27) || '[2J' from vendors"
+    model.will(
+        call("sql_query", database="data", sql=sql), "Two vendors.", call("sql_query", database="data", sql="select 5")
+    )
+    shown = chat("-p", "Who is in brazil?")
+    assert (shown.returncode, shown.stderr) == (0, "") and "\x1b" not in shown.stdout
+    for text in ("Queried vendors: 2 rows", sql, "Acme  │ 9223372036854775801 │ [red]", "Two vendors."):
+        assert text in shown.stdout
+    assert "vendors.country includes 'Brazil'" in model.requests[0]["messages"][1]["content"]
+    assert "not-for-this-server" not in str(model.headers)
+    report = json.loads(chat("--continue", "--json", "-p", "And five?", "--model-key", "k1").stdout)
+    assert (report["answer"], report["tool_calls"][0]["result"]["rows"]) == ("Done.", [[5]])
+    assert report["usage"] == {"model_calls": 2, "input": 200, "output": 20}
+    assert "Two vendors." in str(model.requests[-1]) and model.headers["authorization"] == "Bearer k1"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-p", "hi"], "No model is set up"),
+        (["-p", "/sql select nope"], "no such column"),
+        (["-p", "hi", "-m", "gpt-4oo"], "Did you mean gpt-4o"),
+        (["-p", "hi", "--local", "missing.gguf"], "local"),
+        (["-p", "hi", "-s", "plugins.datasette-agent.max_step", "1"], "max_steps"),
+        ([__file__, "-p", "hi"], "cannot be opened as a SQLite database"),
+        (["--continue"], "no earlier conversation"),
+    ],
+)
+def test_an_error_is_one_line_and_a_status(arguments, words):
+    result = agent("chat", *arguments)
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and words in line
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed", "told"),
+    [
+        ([], "9\n2\nhot\nYes\n", {"ok": True, "dish": "Salad", "note": "hot"}),
+        ([], "soup\n\n\n", {"ok": False, "cancelled": True}),
+        (["--yes"], "Soup\nhot\n", {"ok": True, "dish": "Soup", "note": "hot"}),
+        (["--unsafe"], "", "Error: Nobody is here to answer a question. Go on without it, or say what you need."),
+    ],
+)
+def test_questions_are_prompts(chat, model, flags, typed, told):
+    model.will(call("order_lunch"), call("pick_colour"))
+    result = chat("--plugins-dir", EXAMPLES, "-p", "Lunch", *flags, typed=typed)
+    assert result.returncode == 0 and "2. Salad" in result.stdout
+    assert model.results[0] == told and "No browser" in model.results[1]
+
+
+def test_the_configuration_applies_to_the_cli_actor_and_root_is_root(chat, tmp_path):
+    (tmp_path / "c.yaml").write_text("databases: {data: {tables: {salaries: {allow: {id: root}}}}}")
+    arguments = ["--config", str(tmp_path / "c.yaml")]
+    assert "no such table" in chat(*arguments, typed="/sql select * from salaries\n\nnever sent\n").stderr
+    assert "987654" in chat(*arguments, "--root", typed="/sql select * from salaries").stdout
+
+
+def test_in_a_terminal_ctrl_c_stops_the_turn_and_not_the_chat(model, shop_file):
+    model.will(Reply("streaming " * 500, pause=0.05), "**Bold** answer")
+    ours, theirs = pty.openpty()
+    command, environment = [*AGENT, "chat", shop_file, "--model-url", model.url], os.environ | {"TERM": "xterm"}
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+
+    def expect(*texts):
+        seen = b""
+        for text in texts:
+            while text not in seen:
+                assert select.select([ours], [], [], 30)[0], seen
+                seen += os.read(ours, 10_000)
+            seen = seen.partition(text)[2]
+
+    try:
+        expect(b">")
+        os.write(ours, b"hellX\x7fo\r")
+        expect(b"streaming streaming")
+        process.send_signal(signal.SIGINT)
+        expect(b"Stopped.", b">")
+        os.write(ours, b"again\r")
+        expect(b"\x1b[1mBold", b">")
+        os.write(ours, b"\r")
+        assert process.wait(30) == 0
+    finally:
+        process.kill()
+    assert [m["content"].split()[-1] for m in model.requests[-1]["messages"][1:]] == ["hello", "streaming", "again"]
+
+
+def test_tools():
+    assert agent("tools").stdout.startswith("agent:\n  list_databases_and_tables\n    List")
+    listed = json.loads(agent("tools", "--json", "--plugins-dir", EXAMPLES).stdout)
+    assert (
+        listed[-1].keys() == {"name", "description", "input_schema", "plugin"} and listed[-1]["name"] == "count_words"
+    )
+
+
+def test_serve_signs_in_once_and_keeps_history_and_the_session(serve, model):
+    server = serve("--model-url", model.url, "-s", "base_url", "/x/")
+    with httpx2.Client(follow_redirects=True) as browser:
+        assert browser.get(server.url).status_code == 403
+        assert "best-selling artists" in browser.get(server.link).text
+        assert httpx2.get(server.link).status_code == 403
+        path = f"{server.url}/{browser.post(f'{server.url}/api/conversations').json()['conversation_id']}"
+        turn = Turn.parse(browser.post(f"{path}/stream", json={"message": "/sql select count(*) from Track"}).text)
+        assert turn.results[0]["rows"] == [[3503]]
+        browser.post(f"{path}/save-query", json={"database": "chinook", "name": "one", "sql": "select 1"})
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0 and "Traceback" not in server.log.read_text()
+        server.start()
+        assert "3503" in browser.get(f"{path}/markdown").text
+        assert browser.get(server.url.replace("-/agent", "chinook/one.json")).json()["rows"] == [{"1": 1}]
+
+
+def test_serve_finds_a_model_from_the_keys_that_the_user_has(serve, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    with httpx2.Client(follow_redirects=True) as browser:
+        assert '"model": {"id": "gpt-' in browser.get(serve().link).text
