@@ -3,13 +3,10 @@ import copy
 import runpy
 import shutil
 import sqlite3
-import subprocess
-import sys
 import types
 from contextlib import closing
 from importlib import resources
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from datasette import hookimpl
@@ -19,6 +16,8 @@ from mergedeep import merge
 
 from datasette_agent.runtime import prompter
 from datasette_agent.testing import Chat, ScriptedModel, call
+
+pytest_plugins = ["support.browser", "support.servers"]
 
 SHOP = """
 create table vendors (id integer primary key, name text not null unique, country text);
@@ -162,37 +161,3 @@ def examples(plugin):
     found = {path.stem: runpy.run_path(path) for path in (Path(__file__).parent.parent / "examples").glob("*.py")}
     plugin(tools=[tool for example in found.values() for tool in example["register_agent_tools"]()])
     return found
-
-
-class Server:
-    """`datasette agent serve` in a process of its own."""
-
-    def __init__(self, arguments, log):
-        self.arguments, self.log, self.port, self.process = arguments, log, "0", None
-
-    def start(self):
-        command = [sys.executable, "-m", "datasette", "agent", "serve", "--no-open", "-p", self.port, *self.arguments]
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
-        self.link = next((line.strip() for line in self.process.stdout if line.startswith("http")), None)
-        assert self.link, self.log.read_text()
-        self.url, self.port = self.link.partition("/sign-in")[0], str(urlsplit(self.link).port)
-        return self
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
-
-
-@pytest.fixture
-def serve(tmp_path):
-    servers = []
-
-    def start(*arguments):
-        servers.append(Server(arguments, tmp_path / "server.log"))
-        return servers[-1].start()
-
-    yield start
-    for server in servers:
-        if server.process.returncode is None:
-            server.kill()
