@@ -5,7 +5,7 @@ import stat
 import pytest
 from datasette.utils import StartupError
 
-from datasette_agent.runtime.storage import storage_of
+from datasette_agent.storage import storage_of
 from datasette_agent.testing import Chat, call
 from datasette_agent.web.routes import ROUTES
 

@@ -42,6 +42,7 @@ export function Sidebar({ isOpen }: { isOpen: boolean }) {
           </li>
         )}
       </ul>
+      <a href={`${boot.root}/changes`}>Changes to the data</a>
     </nav>
   );
 }

@@ -35,6 +35,13 @@ def register_agent_tools() -> list[Any]:
 
 
 @hookimpl
+def register_events() -> list[Any]:
+    from .data.changes.event import AgentChangeEvent
+
+    return [AgentChangeEvent]
+
+
+@hookimpl
 def register_routes() -> list[Any]:
     from .web.routes import routes
 

@@ -25,6 +25,10 @@ class Settings(ScopedSettings):
     max_rows: int | None = Field(None, ge=1)
     max_cell_characters: int = Field(5_000, ge=20)
     max_result_bytes: int = Field(500_000, ge=1_000, le=1_000_000)
+    write_seconds: float = Field(120, gt=0)
+    max_change_rows: int = Field(10_000_000, ge=1)
+    undo_rows: int = Field(2_000_000, ge=0)
+    change_history_days: float = Field(30, gt=0, le=36_500)
     schema_characters: int = Field(10_000, ge=0)
     values_in_prompt: bool = True
     suggestions: list[str] = []

@@ -8,8 +8,9 @@ from .prompt import brief
 from .queries import SQL_QUERY
 from .saving import SAVE_QUERY
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
+from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
 
-TOOLS = [LIST_TABLES, DESCRIBE_TABLE, SQL_QUERY, SEARCH, SAVE_QUERY]
+TOOLS = [LIST_TABLES, DESCRIBE_TABLE, SQL_QUERY, SEARCH, SAVE_QUERY, EXECUTE_WRITE_SQL, UNDO_CHANGE]
 
 
 @per_instance

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..common import Json, per_instance
 from ..internals.datasette import persistent_internal_path
-from ..runtime.storage import StorageError, storage_of
+from ..storage import StorageError, storage_of
 
 CHECK_SECONDS = 1
 

@@ -1,19 +1,26 @@
 """What runs for as long as the server does."""
 
+import asyncio
+import logging
+import sqlite3
 import sys
 from typing import Any
 
 from datasette.utils import StartupError
 
 from ..data.catalog import catalog_of
+from ..data.changes.ledger import ledger_of
+from ..data.changes.path import recover
 from ..data.connections import connections_of
 from ..internals.datasette import persistent_internal_path, plain_tracebacks
 from ..runtime.models import models_of
 from ..runtime.reference_import import import_conversations
-from ..runtime.storage import StorageError, storage_of
 from ..settings import instructions_of, settings_of
+from ..storage import StorageError, storage_of
 from . import agent_of
 from .kept_queries import kept_queries_of
+
+TIDY_SECONDS = 3600
 
 
 async def start(datasette: Any) -> None:
@@ -28,6 +35,7 @@ async def start(datasette: Any) -> None:
         raise StartupError(f"{error} ({storage.path})") from None
     datasette.add_background_task(lambda _: kept_queries_of(datasette).follow(), name="datasette-agent-queries")
     datasette.add_background_task(lambda _: catalog_of(datasette).keep_up(), name="datasette-agent-catalog")
+    datasette.add_background_task(_keep_changes, name="datasette-agent-changes")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")
 
 
@@ -36,6 +44,17 @@ async def stop(datasette: Any) -> None:
     await agent_of(datasette).close()
     await models_of(datasette).close()
     connections_of(datasette).close()
+
+
+async def _keep_changes(datasette: Any) -> None:
+    while True:
+        try:
+            if storage_of(datasette).exists:
+                await recover(datasette)
+                await ledger_of(datasette).forget_older_than(settings_of(datasette).change_history_days)
+        except (StorageError, sqlite3.Error) as error:
+            logging.getLogger(__name__).warning("The history of changes could not be tidied: %s", error)
+        await asyncio.sleep(TIDY_SECONDS)
 
 
 async def _keep_conversations(datasette: Any) -> None:

@@ -14,6 +14,7 @@ from .grounding import Grounding, grounding_for
 from .queries import SQL_QUERY
 from .saving import SAVE_QUERY
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
+from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
 
 OVERVIEW_CHARACTERS = 1_500
 SMALL_MODEL_BYTES = 60_000
@@ -64,7 +65,10 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
     site = f"\nInstructions for this site: {settings.instructions}" if settings.instructions else ""
     system = "\n".join(filter(None, [INSTRUCTIONS, site, schema, f"\nToday is {date.today()}."]))
     useless = [] if grounding.databases else [SQL_QUERY, LIST_TABLES, SEARCH]
-    permitted = await permitted_databases(datasette, actor, "store-query")
+    permitted = await permitted_databases(datasette, actor, "store-query", "execute-write-sql")
+    writable = {name for name in grounding.databases if datasette.databases[name].is_mutable}
+    if permitted["execute-write-sql"].isdisjoint(writable):
+        useless += [EXECUTE_WRITE_SQL, UNDO_CHANGE]
     if permitted["store-query"].isdisjoint(grounding.databases):
         useless.append(SAVE_QUERY)
     if whole and prompt_bytes < SMALL_MODEL_BYTES:  # a small model looks up what it has been told, and loses its way

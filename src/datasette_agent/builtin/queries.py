@@ -1,28 +1,19 @@
-"""The tool `sql_query`, and the `/sql` message that calls it without a model."""
+"""The tool `sql_query`."""
 
 import asyncio
-import re
 from typing import Any
 from urllib.parse import urlencode
 
 from ..common import Actor, Json, plural
-from ..data.access import queryable
 from ..data.catalog import catalog_of
 from ..data.errors import DataError
 from ..data.near_misses import near_misses
-from ..data.reader import Query, Result, select
-from ..runtime.agent import Refused
-from ..runtime.events import Command
+from ..data.reader import Query, Result, named_parameters, select
 from ..tools import AgentTool
 from .results import TEXT, arguments, json_result, render
 
-_COMMAND = re.compile(r'\s*/sql(?:\s+|$)(?:@(?:"(?P<quoted>[^"]+)"|(?P<plain>\S+))\s*)?(?P<sql>.*)', re.DOTALL | re.I)
 LONGEST_URL = 30_000
 COUNTABLE_ROWS = 5
-
-
-def query_of(database: str, sql: str, params: Json | None) -> Query:
-    return Query(database, sql, {name.lstrip(":@$"): value for name, value in (params or {}).items()})
 
 
 def _link(datasette: Any, database: str, query: Query) -> Json:
@@ -46,7 +37,7 @@ async def sql_query(
     params: Json | None = None,
     final: bool = False,
 ) -> Json:
-    query = query_of(database, sql, params)
+    query = Query(database, sql, named_parameters(params))
     try:
         result = await select(datasette, actor, query)
     except DataError as error:
@@ -91,16 +82,3 @@ SQL_QUERY = AgentTool(
     sql_query,
     safe_to_repeat=True,
 )
-
-
-async def command_in(datasette: Any, actor: Actor, message: str) -> Command | None:
-    """The call that a message such as `/sql @shop select 1` asks for."""
-    if not (found := _COMMAND.fullmatch(message)):
-        return None
-    database = found["quoted"] or found["plain"]
-    if not database:
-        databases = await queryable(datasette, actor)
-        database = min(databases, key=lambda name: name == "_memory", default=None)
-    if not database:
-        raise Refused("You may not run SQL on any database here. That needs the execute-sql permission.", 403)
-    return Command(SQL_QUERY.name, {"database": database, "sql": found["sql"].strip(), "display": "both"})

@@ -10,7 +10,10 @@ from ..common import Json, compact
 from ..data.errors import DataError
 
 _templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("datasette_agent"), autoescape=True, auto_reload=False, trim_blocks=True
+    loader=jinja2.PackageLoader("datasette_agent"),
+    autoescape=jinja2.select_autoescape(),
+    auto_reload=False,
+    trim_blocks=True,
 )
 
 

@@ -12,6 +12,8 @@ _DOING = {
     "list_databases_and_tables": "Listing the tables",
     "search": "Searching",
     "save_query": "Saving a query",
+    "execute_write_sql": "Changing data",
+    "undo_change": "Undoing a change",
 }
 
 
@@ -60,4 +62,6 @@ def _done(name: str, result: Json, rows: int) -> str:
         return f"Searched: {plural(len(result['tables']), 'table')}, {plural(values, 'value')}"
     if name == "save_query":
         return f"Saved the query {result['name']}"
-    raise KeyError(name)
+    if not result["effect"]:  # raises KeyError for a tool that changes no data
+        return "Nothing to change"
+    return f"{'Undone' if 'undid' in result else 'Applied'}. {'; '.join(result['effect'])}"

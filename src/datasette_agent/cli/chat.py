@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from ..builtin import agent_of
-from ..builtin.queries import command_in
+from ..builtin.commands import command_in
 from ..common import Json
 from ..data.catalog import catalog_of
 from ..runtime import requests

@@ -17,7 +17,7 @@ import uvicorn
 
 from ..common import PLUGIN, Json
 from ..runtime.models import NO_MODEL
-from ..runtime.storage import Storage, StorageError, data_folder, state_file
+from ..storage import Storage, StorageError, data_folder, state_file
 from ..web.pages import sign_in_tokens
 from .model_choice import ModelChoice, missing_plugin_hint
 from .site import build_site, running

@@ -11,7 +11,7 @@ from datasette.utils import BadMetadataError, StartupError
 from ..common import Json
 from ..internals.datasette import build_instance, start_instance
 from ..runtime.agent import Refused
-from ..runtime.storage import StorageError
+from ..storage import StorageError
 
 
 def build_site(datasette_serve: click.Command, options: Json) -> Any:

@@ -8,7 +8,7 @@ from .access import Visible
 from .errors import DataError
 from .guard import READS_ONLY
 from .schema import Table, find
-from .sqltext import as_written, table_names
+from .sqltext import as_written, mentioned, table_names
 
 MOST_COLUMNS = 200
 
@@ -17,16 +17,20 @@ def tables_in(sql: str, seen: Visible) -> list[Table]:
     return [table for name in dict.fromkeys(table_names(sql)) if (table := find(seen.tables, name))]
 
 
-def explain(error: Exception, sql: str, seen: Visible, seconds: float) -> DataError:
-    message = str(error)
+def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float) -> DataError:
     code = getattr(error, "sqlite_errorcode", None)
     if code == sqlite3.SQLITE_INTERRUPT:
         return DataError(
             f"The query was interrupted at the agent's time limit of {seconds:g} s (the query_seconds setting). "
             "Filter earlier, or aggregate fewer rows."
         )
-    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH) or "one statement at a time" in message:
-        return DataError(f"{READS_ONLY} SQLite said: {message}")
+    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH) or "one statement at a time" in str(error):
+        return DataError(f"{READS_ONLY} SQLite said: {error}")
+    return explain(error, sql, seen)
+
+
+def explain(error: Exception, sql: str, seen: Visible) -> DataError:
+    message, code = str(error), getattr(error, "sqlite_errorcode", None)
     if code == sqlite3.SQLITE_BUSY:
         return DataError(f"The database {seen.name} is locked by another writer. Try again shortly.")
     if isinstance(error, OverflowError):
@@ -37,13 +41,15 @@ def explain(error: Exception, sql: str, seen: Visible, seconds: float) -> DataEr
         return DataError("Use named parameters such as :country, not ?.")
     if missing := re.fullmatch(r"no such table: (.+)", message, re.DOTALL):
         prefix, _, name = missing[1].rpartition(".")
-        if prefix and find(seen.tables, name):
+        if prefix not in ("", "main") and find(seen.tables, name):
             return DataError(f"{message}. Write {as_written(name)} without a prefix.")
         if name.casefold() in sql.casefold():
             return seen.no_such_table(name if prefix == "main" else missing[1])
-        return DataError("A view in this query is broken: it reads a table that no longer exists.")
+        return DataError("A view or trigger that this uses is broken: it names a table that no longer exists.")
     if missing := re.fullmatch(r"no such column: (.+)", message, re.DOTALL):
         return _no_such_column(missing[1], sql, seen)
+    if mentioned(message, {name + "." for name in seen.hidden if not mentioned(sql, [name])}):
+        return DataError(f"{message.partition(':')[0]} in a table that you may not view.")
     return DataError(message)
 
 

@@ -61,13 +61,21 @@ class _SchemaChanged(Exception):
     """Permissions were worked out for other tables than those now there."""
 
 
-async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T]) -> T:
-    """Run one SELECT as the actor, and give its cursor to `consume` in a query thread."""
-    if len(query.sql) > LONGEST_SQL:
-        raise DataError(f"The SQL is {len(query.sql):,} characters long; the limit is {LONGEST_SQL:,}.")
-    for name, value in query.parameters.items():
+def named_parameters(given: Json | None) -> Json:
+    return {name.lstrip(":@$"): value for name, value in (given or {}).items()}
+
+
+def check_size(sql: str, parameters: Json) -> None:
+    if len(sql) > LONGEST_SQL:
+        raise DataError(f"The SQL is {len(sql):,} characters long; the limit is {LONGEST_SQL:,}.")
+    for name, value in parameters.items():
         if isinstance(value, dict | list):
             raise DataError(f"The parameter :{name} must be text, a number or null.")
+
+
+async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T]) -> T:
+    """Run one SELECT as the actor, and give its cursor to `consume` in a query thread."""
+    check_size(query.sql, query.parameters)
     for fresh in (False, True, True):
         try:
             return await _attempt(datasette, actor, query, consume, fresh)
@@ -103,7 +111,7 @@ async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable
     try:
         return await connections_of(datasette).run(datasette.databases[seen.name], seconds, work)
     except (sqlite3.Error, OverflowError, ValueError) as error:
-        raise hints.explain(error, query.sql, seen, seconds) from None
+        raise hints.explain_reading(error, query.sql, seen, seconds) from None
 
 
 async def _attached(datasette: Any, actor: Actor) -> dict[str, Visible]:

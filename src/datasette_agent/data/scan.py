@@ -57,9 +57,8 @@ def scan_table(run: Run, table: Table, with_values: bool) -> TableScan:
 
 def _windows(run: Run, table: Table, scan: TableScan) -> Iterator[str]:
     """FROM clauses that cover the table piece by piece. Sets the scan's row count."""
-    name, taken = quote(table.name), {column.name.lower() for column in table.columns}
-    rowid = next((alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken), None)
-    if not (table.has_rowid and rowid):
+    name, rowid = quote(table.name), table.rowid and quote(table.rowid)
+    if not rowid:
         source = f"(select * from {name} limit {4 * WINDOW_ROWS})"
         [(scan.rows,)] = run(f"select count(*) from {source}")
         scan.counted = scan.rows < 4 * WINDOW_ROWS

@@ -45,6 +45,13 @@ class Table:
     foreign_keys: tuple[ForeignKey, ...] = ()
     indexes: tuple[Index, ...] = ()
     has_rowid: bool = False
+    id_column: str | None = None  # the INTEGER PRIMARY KEY that stands for the rowid
+
+    @property
+    def rowid(self) -> str | None:
+        """A name for the rowid that no column hides."""
+        free = {"rowid", "_rowid_", "oid"} - {column.name.lower() for column in self.columns}
+        return (self.id_column or max(free, default=None)) if self.has_rowid else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +78,15 @@ def read_schema(connection: sqlite3.Connection) -> Schema:
     tables = {name: _read_table(connection, name, sql, *kinds[name]) for name, sql in listed.fetchall()}
     owners = _key_owners(tables)
     return Schema(version, {name: _with_links(table, tables, owners) for name, table in tables.items()})
+
+
+def read_one_table(connection: sqlite3.Connection, name: str) -> Table | None:
+    """As it is now, without inferred keys."""
+    sql = "select name, sql from main.sqlite_master where type in ('table', 'view') and name = ? collate nocase"
+    for stored, definition in connection.execute(sql, [name]).fetchall():
+        [(_, _, kind, _, without_rowid, _)] = connection.execute(f"pragma main.table_list({quote(stored)})")
+        return _read_table(connection, stored, definition, kind, not without_rowid)
+    return None
 
 
 def _read_table(connection: sqlite3.Connection, name: str, sql: str, listed_as: str, has_rowid: bool) -> Table:
@@ -101,7 +117,11 @@ def _read_table(connection: sqlite3.Connection, name: str, sql: str, listed_as: 
         for _, index, unique, origin, part in pragma("index_list")
         if origin != "pk"
     )
-    return Table(name, kind, sql, columns, primary_key, foreign_keys, indexes, has_rowid and kind == "table")
+    has_rowid = has_rowid and kind == "table"
+    is_alias = has_rowid and len(primary_key) == 1 and all(row[3] != "pk" for row in pragma("index_list"))
+    return Table(
+        name, kind, sql, columns, primary_key, foreign_keys, indexes, has_rowid, primary_key[0] if is_alias else None
+    )
 
 
 def _plain(name: str) -> str:

@@ -3,6 +3,7 @@
 import sqlite3
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,13 @@ import click
 from datasette import handle_exception
 from datasette.utils.actions_sql import _build_single_action_sql
 from datasette.utils.internal_db import populate_schema_tables
+from datasette.utils.sql_analysis import analyze_sql_tables
+from datasette.utils.sqlite import _fts_external_content_table
+from datasette.write_sql import decision_for_write_sql_operation
 
 from ..common import Actor, Json, T
+
+Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
 
 
 def open_connection(datasette: Any, database: Any) -> sqlite3.Connection:
@@ -84,3 +90,26 @@ def plain_tracebacks() -> None:
     vars(handle_exception)["rich"] = None
     if sys.excepthook.__module__ == "rich.traceback":
         sys.excepthook = sys.__excepthook__
+
+
+def analyse(connection: sqlite3.Connection, sql: str, parameters: Json, database: str) -> list[Operation]:
+    """What a statement would do, judged on the connection that will run it, so that it sees the batch so far."""
+    for _ in range(2):  # the first time, a virtual table that is being opened reports its own inner workings too
+        analysis = analyze_sql_tables(connection, sql, parameters, database_name=database)
+    # SQLite names no database for a table of which no column is read, as in count(*), and Datasette would refuse that.
+    return [
+        replace(o, database=database) if o.operation == "read" and not o.database else o for o in analysis.operations
+    ]
+
+
+def permissions_for(operation: Operation) -> list[tuple[str, str | None]] | str:
+    """The (action, table) pairs that Datasette's write endpoint asks for, or why it refuses."""
+    decision = decision_for_write_sql_operation(operation)
+    needed = [(each.action, each.resource.child) for each in getattr(decision, "permissions", ())]
+    return getattr(decision, "message", needed)
+
+
+def full_text_sources(connection: sqlite3.Connection) -> dict[str, str]:
+    """For each full-text index with external content, the table that it indexes."""
+    tables = connection.execute("select name, sql from main.sqlite_master where sql like 'create virtual table%fts%'")
+    return {name: source for name, sql in tables.fetchall() if (source := _fts_external_content_table(sql))}

@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from ..common import CHAT, encodable
+from ..storage import StorageError, storage_of
 from .briefing import Briefer
 from .conversation import POLL_SECONDS, Conversation
 from .endings import ending
@@ -18,7 +19,6 @@ from .events import Caller, Command, Event, MessageSent, TurnEnded, TurnResumed,
 from .log import LEASE_SECONDS, LeaseLost, Log, Record
 from .loop import advance
 from .state import State
-from .storage import StorageError, storage_of
 
 LONGEST_MESSAGE = 200_000
 LONGEST_QUEUE = 10

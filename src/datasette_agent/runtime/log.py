@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..common import new_id, now
+from ..storage import Storage
 from .events import Entry, Event, MessageSent, parse_event
-from .storage import Storage
 
 LEASE_SECONDS = 5
 TITLE_CHARACTERS = 100

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..common import new_id, plural
 from ..settings import settings_of
+from ..storage import StorageError
 from ..tools import AgentTool, get_agent_tools
 from .briefing import Briefer
 from .conversation import Conversation
@@ -18,7 +19,6 @@ from .failures import Failure
 from .log import LeaseLost
 from .prompter import Prompter
 from .state import Call, State, Turn
-from .storage import StorageError
 
 MOST_REPEATS = 2
 MOST_RERUNS = 2

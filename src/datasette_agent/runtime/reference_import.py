@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Iterator
 
 from ..common import Json, compact, new_id
+from ..storage import Storage
 from .events import Asked, Caller, CallFinished, Entry, Event, MessageSent, Replied, Settled, TurnEnded, TurnStarted
 from .log import insert_entries, owner_of
-from .storage import Storage
 
 UNFINISHED = "This turn had not finished when it was imported."
 

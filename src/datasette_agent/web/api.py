@@ -9,7 +9,7 @@ from typing import Any
 from datasette import Response
 from datasette.utils.asgi import PayloadTooLarge
 
-from ..builtin.queries import command_in
+from ..builtin.commands import command_in
 from ..common import Json
 from ..runtime import requests
 from ..runtime.agent import Refused

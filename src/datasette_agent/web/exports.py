@@ -8,10 +8,9 @@ from typing import Any
 from datasette import Response
 from datasette.utils.asgi import AsgiStream
 
-from ..builtin.queries import query_of
 from ..builtin.steps import summarize
 from ..common import encodable
-from ..data.reader import export_csv
+from ..data.reader import Query, export_csv, named_parameters
 from ..runtime.agent import Refused
 from ..runtime.events import CallFinished, Entry, Replied
 from .markdown import transcript
@@ -45,7 +44,7 @@ async def csv(visit: Visit) -> Any:
         raise Refused("There is no such result.", 404)
     calls = {call["tool_call_id"]: call for event in events if isinstance(event, Replied) for call in event.calls}
     arguments = calls[finished.call]["arguments"]
-    query = query_of(arguments["database"], arguments["sql"], arguments.get("params"))
+    query = Query(arguments["database"], arguments["sql"], named_parameters(arguments.get("params")))
     # The whole file comes first, so that a failure is an error page and never a download that looks complete.
     file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
     try:

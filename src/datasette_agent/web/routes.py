@@ -10,8 +10,8 @@ from datasette.views.base import DatasetteError
 from ..common import CHAT, actor_id
 from ..data.errors import DataError
 from ..runtime.agent import Refused
-from ..runtime.storage import StorageError
-from . import api, exports, pages
+from ..storage import StorageError
+from . import api, changes, exports, pages
 from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
@@ -19,6 +19,8 @@ View = Callable[[Visit], Awaitable[Any]]
 ROUTES: list[tuple[str, str, View]] = [
     ("GET", "", pages.index),
     ("GET", "/sign-in", pages.sign_in),
+    ("GET", "/changes", changes.page),
+    ("POST", "/changes/undo", changes.undo),
     ("GET", "/{id}", pages.conversation),
     ("GET", "/{id}/markdown", exports.markdown),
     ("GET", "/{id}/csv/{seq}", exports.csv),

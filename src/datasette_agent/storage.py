@@ -15,8 +15,8 @@ from typing import Any
 
 import platformdirs
 
-from ..common import PLUGIN, T, per_instance
-from ..internals.datasette import persistent_internal_path
+from .common import PLUGIN, T, per_instance
+from .internals.datasette import persistent_internal_path
 from .migrations import migrate
 
 LOCK_WAIT_SECONDS = 10
@@ -45,6 +45,7 @@ class Storage:
         self.path = path  # None: in memory, for as long as the process lives
         self._thread = ThreadPoolExecutor(1, "agent-state")
         self._connection: sqlite3.Connection | None = None
+        self._is_durable = False
         self._secrets: dict[str, str] = {}
 
     @property
@@ -57,6 +58,10 @@ class Storage:
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, "begin immediate", work)
+
+    def wait_for(self, work: Callable[[sqlite3.Connection], T], *, durable: bool = False) -> T:
+        """A write from another thread, which blocks. A durable one, and all before it, survive a power cut too."""
+        return self._thread.submit(self._transact, "begin immediate", work, durable).result()
 
     async def secret(self, name: str) -> str:
         """A random key that outlives restarts, as Datasette's own secret by default does not."""
@@ -75,14 +80,17 @@ class Storage:
         def disconnect() -> None:
             if self._connection:
                 self._connection.close()
-            self._connection = None
+            self._connection, self._is_durable = None, False
 
         await asyncio.get_running_loop().run_in_executor(self._thread, disconnect)
 
-    def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T], durable: bool = False) -> T:
         try:
-            self._connection = self._connection or self._connect()
-            with self._connection as connection:
+            connection = self._connection = self._connection or self._connect()
+            if durable != self._is_durable:
+                connection.execute(f"pragma synchronous = {'full' if durable else 'normal'}")
+                self._is_durable = durable
+            with connection:
                 connection.execute(begin)
                 return work(connection)
         except (sqlite3.Error, OSError) as error:

@@ -31,6 +31,24 @@ STEPS = [
         """create table datasette_agent_queries (
             database_name text, name text, query text not null, primary key (database_name, name)
         )""",
+        """create table datasette_agent_changes (
+            id text primary key,
+            database_name text not null,
+            at text not null,
+            conversation text,
+            call text,
+            undoes text,
+            status text not null,
+            data text not null
+        )""",
+        "create index datasette_agent_by_call on datasette_agent_changes (conversation, call)",
+        "create index datasette_agent_undoes on datasette_agent_changes (undoes) where undoes is not null",
+        """create index datasette_agent_unsettled on datasette_agent_changes (database_name)
+           where status in ('open', 'prepared')""",
+        """create table datasette_agent_images (
+            change text not null, number integer not null, part integer not null, data blob not null,
+            primary key (change, number, part)
+        )""",
     ],
 ]
 

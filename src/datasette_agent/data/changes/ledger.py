@@ -1,0 +1,144 @@
+"""The record of changes, in our own state.
+
+A commit cannot span that file and the user's. So a change is "prepared" here, durably and with its images, before the
+user's database commits, and "applied" after. One that a crash leaves in between is judged by looking at the rows.
+"""
+
+import functools
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from ...common import Json, per_instance
+from ...storage import storage_of
+from .statements import Statement
+from .steps import Step
+
+Status = Literal["open", "prepared", "applied", "unknown"]
+
+
+@dataclass(frozen=True)
+class Counts:
+    table: str
+    added: int
+    changed: int
+    removed: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """The stored format: change it only by adding."""
+
+    id: str
+    database: str
+    at: str
+    actor_id: str | None
+    conversation: str | None
+    call: str | None
+    statements: list[Statement]
+    is_raw_sql: bool
+    undoes: str | None
+    counts: list[Counts] = field(default_factory=list)
+    schema: list[tuple[str, str]] = field(default_factory=list)  # a table, and a few words on what happened to it
+    tables: list[str] = field(default_factory=list)  # those that one must be able to view, to see this
+    results: list[Json] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    no_undo: str | None = None
+    schema_marks: list[tuple[int, str]] = field(default_factory=list)  # version and digest, before and after
+    status: Status = "open"
+    undone_by: str | None = None
+
+
+_CHANGE = TypeAdapter(Change)
+# An undo that was itself undone does not count; each redo adds a link, so the parity of the chain decides.
+_SELECT = """select data, status, (
+                 with recursive chain(id, first, depth) as (
+                     select u.id, u.id, 1 from datasette_agent_changes as u
+                     where u.undoes = c.id and u.status = 'applied'
+                     union all select u.id, first, depth + 1 from datasette_agent_changes as u, chain
+                     where u.undoes = chain.id and u.status = 'applied'
+                 ) select min(first) from chain having sum(depth % 2 * 2 - 1) > 0
+             ) from datasette_agent_changes as c"""
+
+
+def _select(connection: sqlite3.Connection, condition: str, *values: object) -> list[Change]:
+    return [
+        _CHANGE.validate_python(json.loads(data) | {"status": status, "undone_by": undone_by})
+        for data, status, undone_by in connection.execute(f"{_SELECT} where {condition}", values)
+    ]
+
+
+def _delete(connection: sqlite3.Connection, condition: str, value: str) -> None:
+    chosen = f"from datasette_agent_changes where {condition}"
+    connection.execute(f"delete from datasette_agent_images where change in (select id {chosen})", [value])
+    connection.execute(f"delete {chosen}", [value])
+
+
+class Ledger:
+    """The plain methods block, and are for the write thread."""
+
+    def __init__(self, datasette: Any) -> None:
+        self._storage = storage_of(datasette)
+
+    def save(self, change: Change) -> None:
+        sql = """insert into datasette_agent_changes values (?, ?, ?, ?, ?, ?, ?, ?)
+                 on conflict (id) do update set status = excluded.status, data = excluded.data"""
+        values = [change.id, change.database, change.at, change.conversation, change.call, change.undoes, change.status]
+        data = json.dumps(change, default=vars)
+        self._storage.wait_for(lambda db: db.execute(sql, [*values, data]), durable=change.status == "prepared")
+
+    def keep(self, change: str, number: int, part: bytes) -> None:
+        sql = """insert into datasette_agent_images select :change, :number, coalesce(max(part), 0) + 1, :data
+                 from datasette_agent_images where change = :change and number = :number"""
+        self._storage.wait_for(lambda db: db.execute(sql, {"change": change, "number": number, "data": part}))
+
+    def parts(self, change: str, number: int) -> Iterator[bytes]:
+        sql = """select part, data from datasette_agent_images
+                 where change = ? and number = ? and part > ? order by part limit 1"""
+        row = (0, b"")
+        while row := self._storage.wait_for(lambda db: db.execute(sql, [change, number, row[0]]).fetchone()):
+            yield row[1]
+
+    def discard(self, change: str) -> None:
+        self._storage.wait_for(lambda db: _delete(db, "id = ?", change))
+
+    def unsettled(self, database: str) -> list[Change]:
+        return self._storage.wait_for(
+            lambda db: _select(db, "status in ('open', 'prepared') and database_name = ?", database)
+        )
+
+    async def unsettled_databases(self) -> list[str]:
+        sql = "select distinct database_name from datasette_agent_changes where status in ('open', 'prepared')"
+        return [name for (name,) in await self._storage.read(lambda db: db.execute(sql).fetchall())]
+
+    async def find(self, change: str) -> Change | None:
+        return next(iter(await self._shown("id = ?", change)), None)
+
+    async def made_in(self, conversation: str, call: str | None = None) -> Change | None:
+        """The latest change of a conversation, or of one of its calls."""
+        found = await self._shown(
+            "conversation = ? and call = coalesce(?, call) order by id desc limit 1", conversation, call
+        )
+        return next(iter(found), None)
+
+    async def latest(self, before: str, limit: int) -> list[Change]:
+        return await self._shown("id < ? order by id desc limit ?", before, limit)
+
+    async def forget_older_than(self, days: float) -> None:
+        limit = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+        old = "select id from datasette_agent_changes where at < ? and status in ('applied', 'unknown')"
+        for (change,) in await self._storage.read(lambda db: db.execute(old, [limit]).fetchall()):
+            await self._storage.write(functools.partial(_delete, condition="id = ?", value=change))
+
+    async def _shown(self, condition: str, *values: object) -> list[Change]:
+        return await self._storage.read(
+            lambda db: _select(db, f"status in ('applied', 'unknown') and {condition}", *values)
+        )
+
+
+ledger_of = per_instance(Ledger)

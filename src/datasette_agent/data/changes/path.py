@@ -1,0 +1,209 @@
+"""Preview and apply. Both run the plan on Datasette's write thread; only apply commits, and only what was shown."""
+
+import asyncio
+import functools
+import math
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from datasette.resources import DatabaseResource
+
+from ...common import Actor, T, actor_id, new_id, now
+from ...internals.datasette import recatalogue
+from ...settings import settings_of
+from ...storage import StorageError
+from ..access import Visible, one_database
+from ..connections import Deadline
+from ..errors import DataError
+from ..hints import explain
+from .effect import Effect
+from .event import announce
+from .gate import Gate
+from .ledger import Change, Counts, ledger_of
+from .plans import Plan
+from .recorder import Recorder
+from .recovery import schema_mark, settle
+from .tally import Keep, Limits, Tally
+from .transaction import broken_keys, transaction
+from .wording import schema_phrase
+
+
+@dataclass(frozen=True)
+class Origin:
+    conversation: str | None
+    call: str | None
+
+
+class EffectChanged(Exception):
+    """Nothing was written, because the plan now does something else."""
+
+    def __init__(self, effect: Effect) -> None:
+        self.effect = effect
+
+
+async def preview(datasette: Any, actor: Actor, database: str, plan: Plan) -> Effect:
+    run = await _Run.prepare(datasette, actor, database, plan)
+    return await run.on_write_thread(run.preview)
+
+
+async def apply(datasette: Any, actor: Actor, database: str, plan: Plan, digest: str, origin: Origin) -> Change:
+    """Raises `EffectChanged` unless the effect has this digest. Cancelling it after the commit has no effect."""
+    run = await _Run.prepare(datasette, actor, database, plan)
+    name = run.gate.seen.name
+    details = (plan.statements, plan.is_raw_sql, plan.undoes)
+    change = Change(new_id(), name, now(), actor_id(actor), origin.conversation, origin.call, *details)
+    change = await run.on_write_thread(functools.partial(run.apply, change=change, digest=digest))
+    with suppress(asyncio.CancelledError):
+        await asyncio.shield(_after_commit(datasette, actor, change))
+    return change
+
+
+async def recover(datasette: Any) -> None:
+    """Settle the changes that a crash left unfinished."""
+    ledger = ledger_of(datasette)
+    for name in await ledger.unsettled_databases():
+
+        def look(connection: sqlite3.Connection, name: str = name) -> list[Change]:
+            with transaction(connection):
+                return settle(connection, ledger, name)
+
+        if (database := datasette.databases.get(name)) and database.is_mutable:
+            for change in await database.execute_write_fn(look, transaction=False):
+                await _after_commit(datasette, (change.actor_id and {"id": change.actor_id}) or None, change)
+
+
+async def _after_commit(datasette: Any, actor: Actor, change: Change) -> None:
+    if change.schema:
+        with suppress(sqlite3.Error):  # it is tried again at the next use
+            await recatalogue(datasette, datasette.databases[change.database], change.schema_marks[1][0])
+    await announce(datasette, actor, change)
+
+
+class _Run:
+    def __init__(self, datasette: Any, actor: Actor, seen: Visible, plan: Plan) -> None:
+        self.gate = Gate(datasette, actor, seen)
+        self._plan, self._settings, self._ledger = plan, settings_of(datasette), ledger_of(datasette)
+        self._database = datasette.databases[seen.name]
+        self._deadline = Deadline(math.inf)  # the clock starts when the write thread is free
+        self._may_commit = False
+
+    @classmethod
+    async def prepare(cls, datasette: Any, actor: Actor, database: str, plan: Plan) -> "_Run":
+        seen = await one_database(datasette, actor, database)
+        if not datasette.databases[seen.name].is_mutable:
+            raise DataError(f"The database {seen.name} is immutable: it was opened read-only.")
+        if not datasette.setting("num_sql_threads"):
+            raise DataError("Changing data needs Datasette's write thread, which num_sql_threads=0 turns off.")
+        run = cls(datasette, actor, seen, plan)
+        if plan.is_raw_sql:
+            if not await datasette.allowed(
+                action="execute-write-sql", resource=DatabaseResource(seen.name), actor=actor
+            ):
+                raise DataError(f"Permission denied: need execute-write-sql on {seen.name}")
+            run.gate.used["execute-write-sql", None] = None
+        return run
+
+    async def on_write_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def guarded(connection: sqlite3.Connection) -> T | Exception:
+            """Datasette would print an exception, and these are for the model."""
+            try:
+                return work(connection)
+            except (DataError, EffectChanged) as error:
+                return error
+            except (sqlite3.Error, TimeoutError, StorageError) as error:
+                return self._explain(error)
+
+        task: asyncio.Future[T | Exception] = asyncio.ensure_future(
+            self._database.execute_write_fn(guarded, transaction=False)
+        )
+        while True:
+            try:
+                outcome = await asyncio.shield(task)
+                break
+            except asyncio.CancelledError:
+                self._deadline.stop()
+                if not self._may_commit or task.cancelled():  # otherwise it is too late, and the outcome must be told
+                    raise
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def preview(self, connection: sqlite3.Connection) -> Effect:
+        with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
+            return self._record(connection, has_keys, None).effect
+
+    def apply(self, connection: sqlite3.Connection, change: Change, digest: str) -> Change:
+        with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
+            settle(connection, self._ledger, change.database)  # before this change blurs what an earlier one did
+            self._ledger.save(change)
+            try:
+                before = schema_mark(connection)
+                recorder = self._record(connection, has_keys, functools.partial(self._ledger.keep, change.id))
+                if recorder.effect.digest != digest:
+                    raise EffectChanged(recorder.effect)
+                change = _completed(change, recorder, [before, schema_mark(connection)])
+                self._ledger.save(change)
+                self._may_commit = True
+                if self._deadline.passed():
+                    raise TimeoutError
+                connection.commit()
+            except BaseException:
+                self._ledger.discard(change.id)
+                raise
+        change = replace(change, status="applied")
+        with suppress(StorageError):  # it is committed, and the next look at the rows will say so
+            self._ledger.save(change)
+        return change
+
+    def _record(self, connection: sqlite3.Connection, has_keys: bool, keep: Keep | None) -> Recorder:
+        settings, gate = self._settings, self.gate
+        self._deadline.within(settings.write_seconds)
+        if self._deadline.passed():
+            raise TimeoutError
+        recorder = Recorder(
+            connection, gate.seen.name, Tally(Limits(settings.max_change_rows, settings.undo_rows), keep)
+        )
+        # An undo runs with foreign keys off, so that nothing cascades; a deferred key would fail only at the commit.
+        count_broken = functools.partial(broken_keys, connection, deferred_only=not self._plan.undoes)
+        with self._deadline.watching(connection):
+            broken = count_broken() if has_keys else 0
+            self._plan.run(recorder, gate)
+            recorder.close_journals()
+            if has_keys and count_broken() > broken:
+                raise DataError("FOREIGN KEY constraint failed: rows would point to rows that do not exist.")
+        effect = recorder.effect
+        effect.permissions, effect.no_undo = list(gate.used), recorder.tally.no_undo
+        touched = {part.table for part in effect.rows} | {part.table for part in effect.schema}
+        effect.hidden = {table for table in touched | {t for _, t in gate.used if t} if not gate.may_view(table)}
+        recorder.tally.note(effect.no_undo)
+        effect.digest = recorder.tally.digest.hexdigest()
+        return recorder
+
+    def _explain(self, error: Exception) -> DataError:
+        if self._deadline.passed():
+            limit = f"{self._settings.write_seconds:g} s (the write_seconds setting)"
+            return DataError(
+                f"The batch was interrupted, by Stop or at the time limit of {limit}. Nothing was written."
+            )
+        return DataError(
+            f"{explain(error, '', self.gate.seen) or type(error).__name__}".rstrip(".") + ". Nothing was written."
+        )
+
+
+def _completed(change: Change, recorder: Recorder, marks: list[tuple[int, str]]) -> Change:
+    effect = recorder.effect
+    tables = {part.table for part in effect.rows} | {part.table for part in effect.schema}
+    return replace(
+        change,
+        counts=[Counts(part.table, part.added, part.changed, part.removed) for part in effect.rows],
+        schema=[(part.table, schema_phrase(part)) for part in effect.schema],
+        tables=sorted(tables | {table for _, table in effect.permissions if table}),
+        results=effect.results,
+        steps=recorder.steps,
+        no_undo=effect.no_undo,
+        schema_marks=marks,
+        status="prepared",
+    )

@@ -1,0 +1,124 @@
+"""Read the images of a change once: count them, sample them, digest them, and pass them on to be kept."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from operator import itemgetter
+
+from ...common import encodable
+from ..cells import Cell, to_cell
+from ..errors import DataError
+from .effect import Kind, RowEffect, Sample
+from .images import Image, in_parts, pack, to_json
+from .shape import Shape
+
+SAMPLES = 10
+SAMPLE_CHARACTERS = 300
+UNDO_BYTES = 2_000_000_000
+Keep = Callable[[int, bytes], None]  # the number of a set of images, and one part of it
+
+
+@dataclass(frozen=True)
+class Limits:
+    rows: int
+    undo_rows: int
+
+
+def sample_cell(value: object) -> Cell:
+    cell = to_cell(value, SAMPLE_CHARACTERS)  # type: ignore[arg-type]
+    return encodable(cell) if isinstance(cell, str) else cell
+
+
+def _cells(half: Image) -> list[Cell] | None:
+    return [sample_cell(value) for value in half[1:]] if half[0] else None
+
+
+def _differ(before: Image, after: Image) -> bool:
+    return before != after or repr(before) != repr(after)  # Python calls 1 and 1.0 equal
+
+
+class Tally:
+    def __init__(self, limits: Limits, keep: Keep | None) -> None:
+        self.digest = hashlib.blake2b(digest_size=16)
+        self.sets = 0
+        self._limits, self._keep = limits, keep
+        self._rows = self._bytes = 0
+
+    @property
+    def no_undo(self) -> str | None:
+        if self._rows > self._limits.undo_rows:
+            return f"it has more than {self._limits.undo_rows:,} rows (the undo_rows setting)"
+        return f"its rows take more than {UNDO_BYTES // 10**9} GB" if self._bytes > UNDO_BYTES else None
+
+    def note(self, *facts: object) -> None:
+        self.digest.update(repr(facts).encode(errors="replace"))
+
+    def skips(self, rows: int) -> bool:
+        """Whether a whole table is too large to be worth reading, since it could not be undone anyway."""
+        if too_large := self._rows + rows > self._limits.undo_rows:
+            self._rows += rows
+            self.note(rows)
+        return too_large
+
+    def read(
+        self, shape: Shape, cursor: sqlite3.Cursor, volatile: Set[str], earlier: Set[str] = frozenset()
+    ) -> RowEffect:
+        """`volatile` columns are left out of the digest as they end up, `earlier` ones also as they began."""
+        self.sets += 1
+        effect = RowEffect(shape.table.name, shape.columns, list(shape.table.primary_key))
+        effect.volatile = [name for name in shape.columns if name.lower() in volatile]
+        steady = itemgetter(*_steady_positions(shape, volatile, earlier))
+        before, after = shape.before, shape.after
+        changed_at: set[int] = set()
+        self.note(shape.table.name, shape.columns)
+        is_first = True
+        for part in in_parts(cursor):
+            real = [image for image in part if _differ(image[before], image[after])]
+            changed = [image for image in real if image[before.start] and image[after.start]]
+            self._count(effect, shape, real, changed)
+            for column in set(range(1, len(shape.columns) + 1)) - changed_at if changed else ():
+                if _differ(*([image[half.start + column] for image in changed] for half in (before, after))):
+                    changed_at.add(column)
+            encoded = to_json(real)
+            # A row that only the clock changes may, within one second, not change at all.
+            self._add(to_json(list(map(steady, part if volatile else real))))
+            self._rows, self._bytes = self._rows + len(real), self._bytes + len(encoded)
+            if effect.total > self._limits.rows:
+                raise DataError(
+                    f"The batch changes more than {self._limits.rows:,} rows (the max_change_rows setting)."
+                )
+            # The first part is kept even where there will be no undo: after a crash it shows what happened.
+            if self._keep and real and (is_first or not self.no_undo):
+                self._keep(self.sets, pack(encoded))
+                is_first = False
+        effect.changed_columns = [shape.columns[column - 1] for column in sorted(changed_at)]
+        return effect
+
+    def _add(self, encoded: bytes) -> None:
+        if len(encoded) > 2:  # without the brackets, so that it does not matter where parts begin
+            self.digest.update(encoded[1:-1] + b",")
+
+    def _count(self, effect: RowEffect, shape: Shape, real: list[Image], changed: list[Image]) -> None:
+        kinds: dict[Kind, list[Image]] = {
+            "added": [image for image in real if not image[shape.before.start]],
+            "changed": changed,
+            "removed": [image for image in real if not image[shape.after.start]],
+        }
+        for kind, images in kinds.items():
+            if images:
+                setattr(effect, kind, getattr(effect, kind) + len(images))
+                samples = effect.samples.setdefault(kind, [])
+                samples += [
+                    Sample(_cells(i[shape.before]), _cells(i[shape.after])) for i in images[: SAMPLES - len(samples)]
+                ]
+
+
+def _steady_positions(shape: Shape, volatile: Set[str], earlier: Set[str]) -> list[int]:
+    """Without the key, which is either among the columns or a rowid that nobody is shown."""
+    return [
+        half.start + offset
+        for half, unsteady in ((shape.before, earlier), (shape.after, volatile | earlier))
+        for offset, column in enumerate([None, *shape.table.columns])
+        if not column or not (column.generated or column.name.lower() in unsteady)
+    ]

@@ -1,0 +1,110 @@
+"""The reverse of a stored change. It is run, previewed and recorded like any other, so it can be undone in turn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import assert_never
+
+from ..errors import DataError
+from ..sqltext import quote, tokens, unquote
+from .ddl import definitions, run_ddl, sequence_of, without_side_effects
+from .effect import SchemaEffect
+from .gate import Gate
+from .images import load, unpack
+from .recorder import Recorder
+from .restoring import Restoration, refuse_if_any
+from .statements import Statement, verb
+from .steps import ColumnStep, RowsStep, SchemaStep, Step, TableImages
+
+Parts = Callable[[int], Iterator[bytes]]
+
+
+@dataclass(frozen=True)
+class Undo:
+    undoes: str
+    statements: list[Statement]  # those of the change that is taken back
+    is_raw_sql: bool
+    steps: list[Step]
+    parts: Parts
+
+    def run(self, recorder: Recorder, gate: Gate) -> None:
+        recorder.on_rows = gate.require_for_rows
+        for step in reversed(self.steps):
+            match step:
+                case RowsStep():
+                    self._rows(recorder, gate, step)
+                case SchemaStep():
+                    _schema(recorder, gate, step)
+                case ColumnStep():
+                    self._column(recorder, gate, step)
+                case _:
+                    assert_never(step)
+
+    def _loaded(self, recorder: Recorder, kept: TableImages) -> Restoration:
+        table = recorder.table(kept.table)
+        if not table or [column.name for column in table.columns] != kept.columns:
+            raise DataError("This cannot be undone: a table that it changed has since been altered or dropped.")
+        restoration = Restoration(recorder, recorder.shape(kept.table), kept, recorder.temporary_name())
+        recorder.connection.execute(restoration.shape.temporary_table(restoration.name, "ba"))
+        for part in self.parts(kept.images):
+            load(recorder.connection, restoration.name, unpack(part))
+        return restoration
+
+    def _rows(self, recorder: Recorder, gate: Gate, step: RowsStep) -> None:
+        restorations = [self._loaded(recorder, kept) for kept in step.tables]
+        for restoration in restorations:  # all of them first: restoring one may fire triggers that write to the next
+            restoration.check(gate)
+        for restoration in restorations:
+            restoration.run()
+            recorder.connection.execute(f"drop table temp.{restoration.name}")
+
+    def _column(self, recorder: Recorder, gate: Gate, step: ColumnStep) -> None:
+        recorder.close_journals()
+        connection, name = recorder.connection, step.rows.table
+        gate.require("alter-table", name)
+        _expect(recorder, {name: step.after})
+        now, current = recorder.shape(name), recorder.temporary_name()
+        attached = [d.sql for d in definitions(connection) if d.table.lower() == name.lower() and d.type != "table"]
+        attached += sequence_of(connection, name)
+        connection.execute(now.temporary_table(current, "a"))
+        connection.execute(
+            f"insert into {current} select {', '.join(now.keys('t'))}, {now.state('t')} from {now.name} as t"
+        )
+        connection.execute(f"drop table {now.name}")
+        connection.execute(step.before)
+        restoration = self._loaded(recorder, step.rows)
+        restoration.refill(current, now.columns, gate)
+        for sql in [*attached, f"drop table temp.{current}", f"drop table temp.{restoration.name}"]:
+            connection.execute(sql)
+        recorder.effect.schema.append(SchemaEffect("table", name, name, step.after, step.before))
+        recorder.tally.note(step.before)
+        recorder.steps.append(
+            SchemaStep([f"alter table {quote(name)} drop column {quote(step.column)}"], {name: step.before})
+        )
+
+
+def _words(sql: str | None) -> list[str]:
+    """Renaming there and back changes the quotes in a definition."""
+    return [unquote(token[0]).lower() for token in tokens(sql or "")]
+
+
+def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:
+    found = {d.name.lower(): d.sql for d in definitions(recorder.connection) if d.type != "trigger"}
+    for name, sql in expected.items():
+        if _words(found.get(name.lower())) != _words(sql):
+            happened = "is in use again" if sql is None else "has since been altered or dropped"
+            raise DataError(f"This cannot be undone: {name} {happened}.")
+
+
+def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
+    _expect(recorder, step.expected)
+    if step.occupied:
+        shape = recorder.shape(step.occupied[0])
+        refuse_if_any(recorder.connection, gate, shape, shape.keys("t"), f"{shape.name} as t where {step.occupied[1]}")
+    for sql in step.undo:
+        if verb(sql) in ("insert", "delete"):  # an AUTOINCREMENT counter
+            recorder.connection.execute(sql)
+            continue
+        operations = recorder.analyse(sql, {})
+        # Nobody may make or drop a trigger by SQL, but a table gets its own back.
+        gate.require_for_sql(o for o in without_side_effects(operations) if o.target_type != "trigger")
+        run_ddl(recorder, sql, {}, operations)

@@ -1,0 +1,326 @@
+import asyncio
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from markupsafe import Markup
+
+from datasette_agent.data.changes import ledger
+from datasette_agent.testing import Reply, call
+
+WRITES = ["execute-write-sql", "insert-row", "update-row", "delete-row", "create-table", "alter-table", "drop-table"]
+FOREVER = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
+NOTES = """
+create table notes (id integer primary key autoincrement, body text unique, token default (hex(randomblob(8))),
+    touched text default (strftime('%f', 'now')));
+create table audit (what text, at text);
+create virtual table search using fts5(body, content=notes, content_rowid=id);
+create trigger index_new after insert on notes begin insert into search (rowid, body) values (new.id, new.body); end;
+create trigger index_old after delete on notes begin
+    insert into search (search, rowid, body) values ('delete', old.id, old.body);
+    insert into audit values ('deleted ' || old.body, strftime('%f', 'now'));
+end;
+create trigger index_both after update of body on notes begin
+    insert into search (search, rowid, body) values ('delete', old.id, old.body);
+    insert into search (rowid, body) values (new.id, new.body);
+end;
+create trigger stamp after update of token on notes begin
+    update notes set touched = strftime('%f', 'now') where id = new.id;
+end;
+insert into notes (body) values ('fig'), ('plum');
+"""
+
+
+@pytest.fixture
+async def site(make_site):
+    return await make_site(grant=WRITES, hide=["salaries"])
+
+
+@pytest.fixture
+async def notes(make_site):
+    return await make_site(NOTES, grant=WRITES)
+
+
+async def propose(site, *statements, actor="ana"):
+    site.model.will(call("execute_write_sql", database="data", statements=list(statements)))
+    chat = await site.chat(actor)
+    return chat, await chat.send("change it")
+
+
+async def approve(chat, turn):
+    [result] = (await chat.answer(turn.first("question"), True)).results
+    return result
+
+
+async def write(site, *statements):
+    chat, turn = await propose(site, *statements)
+    return chat, await approve(chat, turn)
+
+
+def card(turn):
+    return Markup(turn.first("question")["html"].replace("</td>", " ").replace("</th>", " ")).striptags()
+
+
+async def test_the_card_counts_the_rows_and_no_means_no(make_site):
+    site = await make_site("chinook", grant=WRITES)
+    chat, turn = await propose(site, {"sql": "update Track set UnitPrice = 2 where AlbumId = :a", "params": {"a": 1}})
+    for text in ("Track: 10 rows changed", "0.99 → 2", ":a = 1", "You can undo", "update-row"):
+        assert text in card(turn) and text in turn.first("question")["text"]
+    site.sql("update Genre set Name = 'x'")  # no lock is held while the user thinks
+    assert (await chat.answer(turn.first("question"), False)).results[0]["cancelled"]
+    assert site.sql("select count(*) from Track where UnitPrice = 2") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "shown"),
+    [
+        ("delete from payments", "This removes every row of payments: all 120."),
+        ("update payments set amount = 0 where id > 30", "This changes 90 of the 120 rows of payments."),
+        ("drop table payments", "This drops the table payments, with its 120 rows."),
+        ("alter table payments drop column amount", "This drops the column amount of payments, with its 120 values."),
+        ("alter table vendors add column city text", "country text + city text"),
+        ("update vendors set country = 9223372036854775801 where id = 1", "Brazil → 9223372036854775801"),
+        ("insert or replace into vendors values (5, 'Acme', '<b>')", "1 row added, 1 row removed Written by REPLACE."),
+    ],
+)
+async def test_the_card_shows_the_damage_and_the_preview_leaves_no_trace(site, tmp_path, sql, shown):
+    before = (tmp_path / "data.db").read_bytes()
+    _, turn = await propose(site, sql)
+    assert shown in card(turn) and "<b>" not in turn.first("question")["html"]
+    assert (tmp_path / "data.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("statement", "problem"),
+    [
+        ("update vendors set name = 'Acme'", "UNIQUE constraint failed"),
+        ("update vendors set name = :label", "No value was given for: :label"),
+        ({"sql": "delete from vendors", "params": {"extra": 1}}, "no such parameter: :extra"),
+        ("update vendors set name = :_actor_id", "Magic"),
+        ('delete from vendors where "nmae" != 1', "Did you mean name?"),
+        ("select 1", "only reads"),
+        ("commit", "one transaction already"),
+        ("attach 'x.db' as x", "ATTACH is not allowed"),
+        ("pragma foreign_keys = 1", "PRAGMA is not allowed"),
+        ("delete from vendors; delete from payments", "an item of its own"),
+        ("create temp table t (a)", "temporary"),
+        ("create trigger t after insert on vendors begin select 1; end", "Unsupported"),
+        ("create view v as select 1", "need create-view"),
+        ("update vendors set name = (select pay from salaries)", "need view-table on a table that you may not view"),
+        ("insert into vendors (name) select 'x' from vendors natural join salaries", "need view-table"),
+        ("insert into vendors (name) select name from sqlite_master", "not available"),
+    ],
+)
+async def test_the_user_is_not_asked_about_a_batch_that_fails(site, statement, problem):
+    _, turn = await propose(site, "update payments set amount = 0", statement)
+    assert turn.all("question") == [] and problem in turn.results[0]["error"]
+    assert turn.results[0]["failed_statement"] == 2 and site.sql("select min(amount) from payments") == [(1.5,)]
+
+
+async def test_limits_and_immutable_databases(make_site):
+    site = await make_site(grant=WRITES, settings={"write_seconds": 0.5, "max_change_rows": 100, "undo_rows": 10})
+    assert "write_seconds" in (await propose(site, f"update vendors set name = ({FOREVER})"))[1].results[0]["error"]
+    assert "max_change_rows" in (await propose(site, "delete from payments"))[1].results[0]["error"]
+    for sql in ("delete from payments where id < 50", "drop table payments"):
+        chat, turn = await propose(site, sql)
+        assert "There will be no undo" in card(turn) and (await approve(chat, turn))["can_undo"] is False
+        assert "undo_rows" in (await chat.send("/undo")).results[0]["error"]
+    site.datasette.databases["data"].is_mutable = False
+    assert "immutable" in (await propose(site, "delete from vendors"))[1].results[0]["error"]
+
+
+async def test_stop_interrupts_a_preview(site, eventually):
+    chat = await site.chat()
+    sending = asyncio.create_task(chat.send(f"/sql update vendors set name = ({FOREVER})"))
+
+    def is_locked():
+        with closing(sqlite3.connect(site.files[0], timeout=0)) as connection:
+            try:
+                return not connection.execute("begin immediate")
+            except sqlite3.OperationalError:
+                return True
+
+    await eventually(is_locked)
+    await chat.post("/stop")
+    assert "Nothing was written" in (await sending).results[0]["error"]
+    assert (await write(site, "delete from payments where id = 1"))[1]["ok"]
+
+
+async def test_results_events_and_sql_messages(site, plugin):
+    events = []
+
+    def track_event(event):
+        events.append(event)
+
+    plugin(track_event)
+    chat = await site.chat()
+    turn = await chat.send("/sql create table tags (name); insert into tags values ('a;b') returning rowid as n, name;")
+    result = await approve(chat, turn)
+    assert (result["statements_executed"], result["results"][1]["rows"]) == (2, [{"n": 1, "name": "a;b"}])
+    [event] = events
+    assert (event.name, event.actor, event.change_id) == ("agent-change", {"id": "ana"}, result["change_id"])
+    assert event.properties()["tables"] == [{"table": "tags", "added": 1, "changed": 0, "removed": 0}]
+    assert (await site.query("select * from tags"))["rows"] == [["a;b"]]
+    assert (await chat.send("/sql drop table if exists absent")).results[0]["effect"] == []
+
+
+async def test_two_writes_in_one_reply_are_asked_and_applied_in_order(site):
+    batches = [["create table tags (name)"], ["insert into tags values ('a')"]]
+    site.model.will(Reply(calls=[("execute_write_sql", {"database": "data", "statements": each}) for each in batches]))
+    chat = await site.chat()
+    [first] = (await chat.send("go")).all("question")
+    [second] = (await chat.answer(first, True)).all("question")
+    assert (await chat.answer(second, True)).text == "Done." and site.sql("select * from tags") == [("a",)]
+
+
+async def test_permission_is_checked_again_at_apply(site):
+    chat, turn = await propose(site, "delete from payments")
+    site.datasette.config["permissions"]["delete-row"] = False
+    assert "need delete-row on data/payments" in (await approve(chat, turn))["error"]
+    assert site.sql("select count(*) from payments") == [(120,)]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "is_asked_again"),
+    [
+        ("update vendors set country = 'Peru' where id = 2", True),
+        ("update payments set amount = 1000 where id = 1", True),
+        ("update vendors set country = 'Peru' where id = 1", False),
+    ],
+)
+async def test_a_different_effect_is_asked_about_again(site, meanwhile, is_asked_again):
+    sql = "update vendors set name = (select max(amount) from payments), country = datetime('now') where id = 2"
+    chat, turn = await propose(site, sql)
+    site.sql(meanwhile)
+    turn = await chat.answer(turn.first("question"), True)
+    assert (site.sql("select name from vendors where id = 2") == [("Birch",)]) == is_asked_again
+    assert not is_asked_again or ("changed since" in card(turn) and (await approve(chat, turn))["ok"])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "insert into notes (body) values ('pear'), ('kiwi')",
+        "update notes set token = 'x'",
+        "delete from notes",
+        "update notes set body = body || random()",
+        "insert into audit select r, r from (select abs(random()) as r)",
+        "insert into audit select * from (select random(), strftime('%f'))",
+        "insert into notes (body) values ('fig') on conflict do update set touched = julianday()",
+        "create table lots as select id, random() as lot from notes",
+    ],
+)
+async def test_the_clock_and_chance_do_not_cause_a_second_question(notes, sql):
+    chat, turn = await propose(notes, sql)
+    assert "set when applied" in card(turn)
+    await asyncio.sleep(0.005)
+    if sql.startswith("insert into notes (body) values ('pear')"):
+        notes.sql("insert into notes (body) values ('takes the next id')")
+    assert (await approve(chat, turn))["ok"]
+
+
+async def test_search_indexes_stay_correct_through_changes_and_undos(notes):
+    def words():
+        notes.sql("insert into search (search, rank) values ('integrity-check', 1)")
+        return notes.sql("select body from search('fig')")
+
+    for sql in ("insert or replace into notes (id, body) values (1, 'pear')", "delete from notes", "drop table notes"):
+        chat, result = await write(notes, sql)
+        assert result["ok"] and (sql.startswith("drop") or words() == [])
+        assert (await approve(chat, await chat.send("/undo")))["ok"]
+        assert words() == [("fig",)]
+    assert notes.sql("select count(*) from sqlite_master where type = 'trigger'") == [(4,)]
+    for sql in ("delete from search", "drop table search_data"):
+        assert (await propose(notes, sql))[1].results[0]["ok"] is False
+
+
+async def test_what_triggers_do_is_shown_but_not_the_rows_of_a_hidden_table(make_site):
+    site = await make_site(NOTES, grant=WRITES, hide=["audit"])
+    assert "audit: 1 row added Written by the trigger index_old. what at + deleted fig" in card(
+        (await propose(site, "delete from notes where id = 1", actor="boss"))[1]
+    )
+    chat, turn = await propose(site, "delete from notes where id = 1")
+    assert "A table that you may not view: 1 row added" in card(turn)
+    told = str(
+        [
+            turn.events,
+            await approve(chat, turn),
+            (await site.datasette.client.get("/-/agent/changes", actor=chat.actor)).text,
+        ]
+    )
+    assert "audit" not in told and "deleted fig" not in told
+
+
+async def test_undo_after_a_restart_and_redo(site):
+    before = site.sql("select * from payments")
+    chat, result = await write(
+        site, "delete from payments where id > 100", "alter table payments drop column vendor_id"
+    )
+    await site.restart(chat)
+    site.model.will(call("undo_change", change_id=result["change_id"]))
+    turn = await chat.send("take that back")
+    assert "payments: 20 rows added" in card(turn)
+    undone = await approve(chat, turn)
+    assert undone["undid"] == result["change_id"] and site.sql("select * from payments") == before
+    assert "undone already" in (await chat.send(f"/undo {result['change_id']}")).results[0]["error"]
+    await approve(chat, await chat.send("/undo"))
+    assert site.sql("select count(*), max(amount) from payments") == [(100, 150)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "since", "named"),
+    [
+        (
+            "update payments set amount = 0",
+            "update payments set amount = 5 where id in (3, 4)",
+            "2 rows of payments (id = 3; id = 4)",
+        ),
+        ("delete from vendors where id = 2", "insert into vendors values (2, 'New', null)", "vendors (id = 2)"),
+        ("create table t (id integer primary key)", "insert into t values (9)", "t (id = 9)"),
+        ("alter table vendors add column city", "update vendors set city = 'Oslo' where id = 2", "vendors (id = 2)"),
+        ("alter table vendors drop column country", "update vendors set name = 'B' where id = 2", "vendors (id = 2)"),
+        ("drop table vendors", "create table vendors (a)", "vendors is in use again"),
+    ],
+)
+async def test_undo_refuses_to_overwrite_later_work(site, sql, since, named):
+    chat, _ = await write(site, sql)
+    site.sql(since)
+    turn = await chat.send("/undo")
+    assert turn.all("question") == [] and named in turn.results[0]["error"]
+
+
+async def test_undo_needs_the_permissions_of_its_own_writes(site):
+    chat, _ = await write(site, "delete from payments where id = 1")
+    site.datasette.config["permissions"]["insert-row"] = False
+    assert "need insert-row" in (await chat.send("/undo")).results[0]["error"]
+
+
+async def test_history_is_for_those_who_may_see_it_and_is_not_kept_for_ever(make_site):
+    site = await make_site(
+        grant=WRITES, hide=["salaries"], config={"permissions": {"execute-write-sql": {"id": ["ana", "boss"]}}}
+    )
+    chat, result = await write(site, "delete from payments where id < 4")
+    boss, turn = await propose(site, "update salaries set pay = 1234567", actor="boss")
+    secret = await approve(boss, turn)
+
+    async def history(actor):
+        return (await site.datasette.client.get("/-/agent/changes", actor={"id": actor})).text
+
+    assert "payments: 3 rows removed" in await history("ana") and chat.id in await history("ana")
+    assert "1234567" not in await history("ana") and "payments" not in await history("guest")
+    assert len(re.findall("<article", await history("boss"))) == 2 and chat.id not in await history("boss")
+    assert "no such change" in (await chat.send(f"/undo {secret['change_id']}")).results[0]["error"]
+    await ledger.ledger_of(site.datasette).forget_older_than(0)
+    assert "no such change" in (await chat.send(f"/undo {result['change_id']}")).results[0]["error"]
+
+
+async def test_a_deferred_foreign_key_fails_in_the_preview(make_site, plugin):
+    def prepare_connection(conn):
+        conn.execute("pragma foreign_keys = 1")
+
+    plugin(prepare_connection)
+    site = await make_site(
+        "create table a (id integer primary key, b references a deferrable initially deferred)", grant=WRITES
+    )
+    assert "FOREIGN KEY" in (await propose(site, "insert into a values (1, 2)"))[1].results[0]["error"]
