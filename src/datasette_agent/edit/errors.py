@@ -32,3 +32,7 @@ class MergeConflict(Conflict):
 
 class StoreError(Exception):
     """The disk or service behind a store failed or refused."""
+
+
+def unconfirmed(cause: str) -> StoreError:
+    return StoreError(f"{cause} The change may or may not have been saved: view the text before trying again.")

@@ -21,6 +21,7 @@ from .viewing import ViewRange, view_lines
 
 LISTED_IDS = 100
 LONGEST_ID = 1_000
+NO_VERSION = (None, "")  # models send either for an argument that they mean to leave out
 OPTIONAL_TOOLS: dict[str, type] = {"create": object, "list": ListableStore, "undo_edit": VersionedStore}
 
 P = ParamSpec("P")
@@ -140,7 +141,7 @@ class EditToolset:
         store: VersionedStore = _require(self.store, VersionedStore, "undo_edit")
         ref = await self._allowed_ref(external_id, actor, "edit")
         current, seen = await self._read_at(ref, version), self._memory.of(actor_id(actor), ref)
-        if version is None:
+        if version in NO_VERSION:
             require_current(seen.latest, current.content)
         earlier = await store.read_version(ref, _undo_target(await store.history(ref), current.version))
         details = self._details(actor).get("details", {}) | {"undo_to": earlier.version}
@@ -174,7 +175,7 @@ class EditToolset:
 
         async with self._turns.at(ref):  # an edit is remembered before the next one is checked
             expected = seen.numbered if by_line else None
-            if version is not None:
+            if version not in NO_VERSION:
                 expected = hash((await self._read_at(ref, version)).content)
             saved = await self.store.edit(ref, guarded, **self._details(actor))
             seen.saved(before, saved.content)
@@ -182,7 +183,7 @@ class EditToolset:
 
     async def _read_at(self, ref: str, version: object) -> Editable:
         current = await self.store.read(ref)
-        if version is not None and str(version) != str(current.version):
+        if version not in NO_VERSION and str(version) != str(current.version):
             raise out_of_date()
         return current
 

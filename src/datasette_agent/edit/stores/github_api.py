@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..errors import StoreError
+from ..errors import StoreError, unconfirmed
 
 if TYPE_CHECKING:
     from httpx2 import Client, Response
@@ -48,7 +48,8 @@ class Repository:
         with suppress(ValueError, LookupError, TypeError):
             message = str(response.json()["message"])
         message = message.replace(self._token, "[token]")[:300]
-        raise StoreError(f"GitHub refused the request for {subject}: {message} ({response.status_code}).")
+        failure = unconfirmed if response.is_server_error and response.request.method != "GET" else StoreError
+        raise failure(f"GitHub refused the request for {subject}: {message} ({response.status_code}).")
 
     def close(self) -> None:
         if client := vars(self).pop("_client", None):
@@ -61,8 +62,8 @@ class Repository:
         try:
             return self._client.request(method, self._url + path, headers=accept, **options)
         except HTTPError as error:
-            doubt = "" if method == "GET" else " The change may have been saved: view the text before trying again."
-            raise StoreError(f"GitHub did not answer: {type(error).__name__}.{doubt}") from None
+            failure = StoreError if method == "GET" else unconfirmed
+            raise failure(f"GitHub did not answer: {type(error).__name__}.") from None
 
     @cached_property
     def _client(self) -> "Client":

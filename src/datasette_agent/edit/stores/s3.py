@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ...common import Json, T, new_id
-from ..errors import EditError, NotFound, StoreError
+from ..errors import EditError, NotFound, StoreError, unconfirmed
 from ..store import Editable
 from ..text import check_size, decode, encode
 from .optimistic import ATTEMPTS, OptimisticStore, Outraced, Save
@@ -79,19 +79,20 @@ class S3Store(OptimisticStore):
         def put() -> Json:
             return dict(self._client.put_object(**self._address(ref), Body=encode(content), **options))
 
-        response = await self._call(ref, put, creating="IfNoneMatch" in options)
+        response = await self._call(ref, put, options)
         return Editable(ref, content, metadata, response["ETag"].strip('"'))
 
-    async def _call(self, ref: str, request: Callable[[], T], *, creating: bool = False) -> T:
+    async def _call(self, ref: str, request: Callable[[], T], upload: Json | None = None) -> T:
         def run() -> T:
             from botocore.exceptions import BotoCoreError, ClientError
 
             try:
                 return request()
             except ClientError as error:
-                raise _explained(ref, error.response, creating) from None
+                raise _explained(ref, error.response, upload) from None
             except BotoCoreError as error:  # its text can quote a header, and so a session token
-                raise StoreError(f"The request to S3 for {ref} failed: {type(error).__name__}.") from None
+                failure = unconfirmed if upload else StoreError
+                raise failure(f"The request to S3 for {ref} failed: {type(error).__name__}.") from None
 
         return await asyncio.to_thread(run)
 
@@ -105,15 +106,16 @@ class S3Store(OptimisticStore):
         return self._given_client or boto3.Session().client("s3")
 
 
-def _explained(ref: str, response: Json, creating: bool) -> Exception:
+def _explained(ref: str, response: Json, upload: Json | None) -> Exception:
     status, code = response["ResponseMetadata"]["HTTPStatusCode"], response["Error"].get("Code")
     if status in (409, 412) and response["ResponseMetadata"].get("RetryAttempts"):
         # boto3 sent it again, perhaps after losing only the answer. Starting over could make the edit twice.
-        return StoreError(f"S3 may or may not have saved {ref}. View it before trying again.")
-    if status == 412 and creating:
+        return unconfirmed(f"The upload of {ref} to S3 was interrupted.")
+    if status == 412 and upload and "IfNoneMatch" in upload:
         return FileExistsError(f"{ref} already exists")
     if status in (409, 412):
         return Outraced()
     if code in ("NoSuchKey", "404"):
         return NotFound(ref)
-    return StoreError(f"S3 refused the request for {ref}: {code} ({status}).")
+    failure = unconfirmed if upload and status >= 500 else StoreError
+    return failure(f"S3 refused the request for {ref}: {code} ({status}).")

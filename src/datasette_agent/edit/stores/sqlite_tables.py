@@ -11,7 +11,7 @@ from ..store import Version
 from . import delta
 
 FORMAT = 1
-MOST_SPLICES = 250  # between two whole copies; it bounds the time to open a version
+MOST_SPLICES = 100  # between two whole copies; it bounds the time to open a version
 
 
 @dataclass(frozen=True)
