@@ -34,6 +34,7 @@ def tools(tmp_path_factory):
         (r"grepl('\d', name)", "double the backslash"),
         ("grepl('*a', name)", "repeat"),
         ("grepl('(?=a)', name)", "perl = TRUE"),
+        (r"grepl('\\W{2}', name)", "miscounts"),
         ("max(age, score) > 1", "pmax"),
         ("year(note) == 2020", "YYYY-MM-DD"),
         ("as.Date(joined) > '01/02/2020'", "YYYY-MM-DD"),

@@ -91,8 +91,9 @@ def _number_or_moment(x: Value) -> tuple[Value, Kind]:
 @function("mean(x, *, na.rm = FALSE)")
 def _mean_of(x: Value, na_rm: Value) -> Value:
     x, kind = _number_or_moment(x)
-    sqlite = "avg($0)" if x.kind is Kind.INTEGER else f"{PREFIX}mean($0)"
-    return _summary(x, na_rm, kind, sqlite, f"CAST(avg({_DECIMAL}) AS float8)")
+    if x.kind is Kind.INTEGER:
+        return _summary(x, na_rm, kind, "avg($0)", "CAST(sum($0) AS float8) / nullif(count($0), 0)")
+    return _summary(x, na_rm, kind, f"{PREFIX}mean($0)", f"CAST(avg({_DECIMAL}) AS float8)")
 
 
 @function("sum(x, *, na.rm = FALSE)")

@@ -10,6 +10,7 @@ from .functions import function
 from .sql import Fragment, Spelling
 from .value import NA, Value, apply
 
+MOST_INDEXED_BRANCHES = 50  # SQLite plans the whole filter again for each branch
 _AND, _OR = Spelling("($*)", separator=" AND "), Spelling("($*)", separator=" OR ")
 
 
@@ -30,7 +31,8 @@ def all_of(conditions: Sequence[Value]) -> Value:
 def any_of(conditions: Sequence[Value]) -> Value:
     narrowings = [condition.narrowing for condition in conditions if condition.narrowing is not None]
     joined = apply(_OR, Kind.LOGICAL, *map(to_logical, conditions))
-    return replace(joined, narrowing=Fragment(_OR, *narrowings) if len(narrowings) == len(conditions) else None)
+    narrows = len(narrowings) == len(conditions) <= MOST_INDEXED_BRANCHES
+    return replace(joined, narrowing=Fragment(_OR, *narrowings) if narrows else None)
 
 
 @function("!(x)")

@@ -19,9 +19,21 @@ _DAY = "(DATE '1970-01-01' + CAST(floor($0) AS integer))"
 _MOMENT = "(to_timestamp($0) AT TIME ZONE 'UTC')"
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 _FORMATS = {
-    "%Y": "YYYY", "%y": "YY", "%m": "MM", "%d": "DD", "%j": "DDD", "%u": "ID", "%F": "YYYY-MM-DD",
-    "%H": "HH24", "%M": "MI", "%S": "SS", "%T": "HH24:MI:SS",
-    "%B": "FMMonth", "%b": "Mon", "%A": "FMDay", "%a": "Dy",
+    "%Y": "YYYY",
+    "%y": "YY",
+    "%m": "MM",
+    "%d": "DD",
+    "%j": "DDD",
+    "%u": "ID",
+    "%F": "YYYY-MM-DD",
+    "%H": "HH24",
+    "%M": "MI",
+    "%S": "SS",
+    "%T": "HH24:MI:SS",
+    "%B": "FMMonth",
+    "%b": "Mon",
+    "%A": "FMDay",
+    "%a": "Dy",
 }
 
 

@@ -73,8 +73,9 @@ _POWER = computed(
     _power,
     f"CASE WHEN $0 = 0 AND $1 < 0 THEN {_INF} WHEN $0 >= 0 OR $1 = floor($1) THEN power({_X}, {_Y}) END",
 )
-_WHOLE_REST = "mod(mod(CAST($0 AS numeric), nullif($1, 0)) + $1, nullif($1, 0))"
-_WHOLE_QUOTIENT = f"div($0 - {_WHOLE_REST}, nullif($1, 0))"
+_DIVISOR = "nullif(CAST($1 AS numeric), 0)"
+_WHOLE_REST = f"mod(mod(CAST($0 AS numeric), {_DIVISOR}) + {_DIVISOR}, {_DIVISOR})"
+_WHOLE_QUOTIENT = f"div(CAST($0 AS numeric) - {_WHOLE_REST}, {_DIVISOR})"
 _ROUGH_REST = f"({_X} - floor({_X} / $1) * $1)"
 _REST = computed("modulo", lambda x, y: x % y if y else math.nan, None)
 _QUOTIENT = computed("floor_divide", lambda x, y: x // y if y and math.isfinite(x) else _divide(x, y), None)

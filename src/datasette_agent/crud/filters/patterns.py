@@ -19,8 +19,16 @@ DEEPEST_PATTERN = 20
 
 _LINE_ENDS = r"\n-\r\u0085\u2028\u2029"
 _ASCII = {
-    "alpha": "A-Za-z", "digit": "0-9", "alnum": "0-9A-Za-z", "upper": "A-Z", "lower": "a-z",
-    "space": r"\t-\r ", "blank": r"\t ", "punct": r"!-/:-@\[-`{-~", "xdigit": "0-9A-Fa-f", "word": "0-9A-Za-z_",
+    "alpha": "A-Za-z",
+    "digit": "0-9",
+    "alnum": "0-9A-Za-z",
+    "upper": "A-Z",
+    "lower": "a-z",
+    "space": r"\t-\r ",
+    "blank": r"\t ",
+    "punct": r"!-/:-@\[-`{-~",
+    "xdigit": "0-9A-Fa-f",
+    "word": "0-9A-Za-z_",
 }
 _LETTERS = {"alpha": r"\p{Alphabetic}", "upper": r"\p{Uppercase}", "lower": r"\p{Lowercase}"}
 _UNBROKEN = r"\u1680\u2000-\u2006\u2008-\u200a\u205f\u3000"
@@ -97,9 +105,14 @@ class Rewriter:
         self.looks_around = False
         self._sizes = [0]  # of each open group
         self._last_size = 0  # of what a repeat would apply to
+        self._last_atom = ""
+        self._negated_classes: set[str] = set()
         self.text = ""
         for token in _TOKENS[dialect is not TRE].finditer(source):
-            self.text += getattr(self, f"_{token.lastgroup}")(token[0])
+            self._last_atom = getattr(self, f"_{token.lastgroup}")(token[0])
+            self.text += self._last_atom
+            if re.match(r"\\[DSW]|\[\^.*\[:", token[0]):
+                self._negated_classes.add(self._last_atom)
             if sum(self._sizes) > LARGEST_PATTERN or len(self._sizes) > DEEPEST_PATTERN:
                 raise CrudError("The pattern repeats or nests too much. Simplify it.")
         if len(self._sizes) > 1:
@@ -114,6 +127,9 @@ class Rewriter:
         counts = [int(count) for count in re.findall(r"\d+", token)] or [1]
         if not self._last_size or max(counts) > MOST_REPEATS or counts != sorted(counts):
             raise _refuse(token, f"A repeat follows what it repeats, as in .*, up to {MOST_REPEATS} times.")
+        repeated = self.text if self.text.endswith(")") else self._last_atom
+        if self.dialect is TRE and token[0] == "{" and any(negated in repeated for negated in self._negated_classes):
+            raise _refuse(token, "Base R miscounts repeats of a negated class such as \\\\W. Add perl = TRUE.")
         self.has_choices |= self.text.endswith(")") or (len(token) > 1 and token.endswith("?"))
         self._sizes[-1] += self._last_size * max(*counts, 1)
         return self._atom(token, 0)

@@ -24,8 +24,14 @@ MOST_STEPS = 20_000  # lists and if_any() multiply the work that a short filter 
 _LISTED_NAMES = 60
 
 _RESERVED = {
-    "TRUE": TRUE, "FALSE": FALSE, "NA": NA, "NULL": None, "Inf": constant(math.inf),
-    "NA_integer_": Value(Kind.INTEGER), "NA_real_": Value(Kind.DOUBLE), "NA_character_": Value(Kind.TEXT),
+    "TRUE": TRUE,
+    "FALSE": FALSE,
+    "NA": NA,
+    "NULL": None,
+    "Inf": constant(math.inf),
+    "NA_integer_": Value(Kind.INTEGER),
+    "NA_real_": Value(Kind.DOUBLE),
+    "NA_character_": Value(Kind.TEXT),
     "NaN": Value(Kind.DOUBLE, maybe_nan=True),
 }
 _UNLESS_COLUMNS = {"T": TRUE, "F": FALSE, "pi": constant(math.pi)}
