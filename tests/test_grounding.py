@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 
+from datasette_agent.builtin import TOOLS
 from datasette_agent.data import scan
 from datasette_agent.data.catalog import catalog_of
 from datasette_agent.data.schema import read_schema
@@ -163,11 +164,12 @@ async def test_a_final_query_ends_the_turn_only_if_it_gave_rows(site):
 async def test_only_usable_tools_are_offered_and_all_of_them_stay_small(make_site):
     everything = ["store-query", "execute-write-sql", "insert-row", "update-row", "delete-row"]
     config = {"permissions": {action: {"id": "boss"} for action in everything}, "allow_sql": {"id": ["ana", "boss"]}}
-    site, offered = await make_site(config=config), {}
+    site, offered = await make_site(config=config, settings={"crud": True}), {}
     for actor in ("guest", "ana", "boss"):
         await site.prompt("hi", actor)
         offered[actor] = {tool["function"]["name"] for tool in site.model.requests[-1]["tools"]}
     assert "sql_query" in offered["ana"] - offered["guest"] and "save_query" in offered["boss"] - offered["ana"]
+    assert offered["boss"] == {tool.name for tool in TOOLS}
     assert len(json.dumps(site.model.requests[-1]["tools"])) <= 9000
 
 

@@ -13,7 +13,7 @@ ANA = {"id": "ana"}
 
 
 def paths(conversation):
-    filled = {"id": conversation, "request": "x", "seq": 1}
+    filled = {"id": conversation, "request": "x", "seq": 1, "document": "0" * 26}
     return [(method, "/-/agent" + path.format_map(filled)) for method, path, _ in ROUTES if path != "/sign-in"]
 
 

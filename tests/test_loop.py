@@ -173,13 +173,13 @@ async def test_a_silent_model_is_given_up_on(make_site):
 
 
 async def test_old_results_shrink_first_and_the_prompt_seldom_moves(make_site):
-    site = await make_site(settings={"history_tokens": 8000})
+    site = await make_site(settings={"history_tokens": 10_000})
     chat, moves = await site.chat(), 0
     for number in range(25):
         site.model.will(call("sql_query", database="data", sql="select hex(randomblob(30)) from payments limit 40"))
         await chat.send(f"question {number}")
     for earlier, later in zip(site.model.requests, site.model.requests[1:], strict=False):
-        assert sum(len(message["content"] or "") for message in later["messages"]) <= 8000 * 3.5
+        assert sum(len(message["content"] or "") for message in later["messages"]) <= 10_000 * 3.5
         moves += later["messages"][: len(earlier["messages"])] != earlier["messages"]
     assert 0 < moves <= 8
     assert user_messages(site.model.requests[-1]) == [f"question {number}" for number in range(25)]

@@ -2,6 +2,7 @@ import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact
 import { boot } from "./boot";
 import { chat } from "./chat";
 import { Composer } from "./Composer";
+import { Panel } from "./documents/Panel";
 import { Sidebar } from "./Sidebar";
 import { TurnView, UserMessage } from "./TurnView";
 import { Welcome } from "./Welcome";
@@ -76,6 +77,14 @@ export function App() {
         </div>
         <Composer onSend={follow} />
       </main>
+      {chat.document && (
+        <Panel
+          key={chat.document}
+          id={chat.document}
+          touched={chat.documentTouched}
+          onClose={() => chat.showDocument()}
+        />
+      )}
     </>
   );
 }

@@ -34,11 +34,15 @@ function Rows({ result, output, sql }: { result: Result; output: any; sql: strin
       <ResultTable columns={output.columns} rows={output.rows ?? output._rows} />
       {output.note && <p class="agent-note">{output.note} The download has every row.</p>}
       {output.hint && <p class="agent-note">{output.hint}</p>}
-      <div class="agent-row agent-actions">
-        <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
-        <a href={`${chat.url}/csv/${result.seq}`}>Download CSV</a>
-        {boot.storable.includes(database) && <SaveQuery database={database} sql={sql} />}
-      </div>
+      {sql && (
+        <div class="agent-row agent-actions">
+          <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
+          <a href={`${chat.url}/csv/${result.seq}`}>Download CSV</a>
+          {boot.storable.includes(database) && (
+            <SaveQuery label="Save" save={(name, title) => chat.act("save-query", { database, sql, name, title })} />
+          )}
+        </div>
+      )}
     </>
   );
 }
@@ -101,6 +105,13 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
         <summary onClick={toggle}>{result?.sentence ?? `${call.doing}…`}</summary>
         {open && <Detail call={call} output={output} />}
       </details>
+      {result?.document?.command === "create" && (
+        <div class="agent-row">
+          <button class="agent-button" onClick={() => chat.showDocument(result.document!.id)}>
+            Open {result.document.title}
+          </button>
+        </div>
+      )}
       {call.asked.map((asked) => (
         <AskedView key={asked.request.id} asked={asked} />
       ))}

@@ -27,7 +27,9 @@ function DatabasePicker({ text, setText }: { text: string; setText: (text: strin
 }
 
 export function Composer({ onSend }: { onSend: () => void }) {
-  const [text, setText] = useState(sessionStorage.getItem(draftKey()) ?? "");
+  const [text, setText] = useState(
+    sessionStorage.getItem(draftKey()) || (chat.document && !chat.id ? `In the document ${chat.document}: ` : ""),
+  );
   const box = useRef<HTMLTextAreaElement>(null);
   const sending = useRef<Promise<unknown>>(Promise.resolve());
   const isAsking = chat.log.pending.some((asked) => asked.kind === "question");

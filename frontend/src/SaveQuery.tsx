@@ -1,33 +1,35 @@
 import { useState } from "preact/hooks";
-import { chat } from "./chat";
 
-export function SaveQuery({ database, sql }: { database: string; sql: string }) {
-  const [name, setName] = useState<string>();
-  if (name === undefined) {
+/** A link that asks for a name. `save` gets a name fit for an address, and the name as typed. */
+export function SaveQuery({ label, save }: { label: string; save: (name: string, title: string) => Promise<boolean> }) {
+  const [title, setTitle] = useState<string>();
+  if (title === undefined) {
     return (
-      <button class="agent-link" onClick={() => setName("")}>
-        Save
+      <button class="agent-link" onClick={() => setTitle("")}>
+        {label}
       </button>
     );
   }
-  const save = async (event: Event) => {
+  const submit = async (event: Event) => {
     event.preventDefault();
-    const title = name.trim();
-    const slug = title.toLowerCase().replace(/[^\p{L}\p{N}_-]+/gu, "-");
-    if (await chat.act("save-query", { database, sql, name: slug, title })) setName(undefined);
+    const name = title
+      .trim()
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}_-]+/gu, "-");
+    if (await save(name, title.trim())) setTitle(undefined);
   };
   return (
-    <form class="agent-row" onSubmit={save}>
+    <form class="agent-row" onSubmit={submit}>
       <input
         aria-label="Name of the saved query"
         placeholder="Name"
         required
-        value={name}
-        ref={(input) => void (name || input?.focus())}
-        onInput={(event) => setName(event.currentTarget.value)}
+        value={title}
+        ref={(input) => void (title || input?.focus())}
+        onInput={(event) => setTitle(event.currentTarget.value)}
       />
       <button class="agent-button">Save</button>
-      <button class="agent-link" type="button" onClick={() => setName(undefined)}>
+      <button class="agent-link" type="button" onClick={() => setTitle(undefined)}>
         Cancel
       </button>
     </form>

@@ -42,7 +42,10 @@ export function Sidebar({ isOpen }: { isOpen: boolean }) {
           </li>
         )}
       </ul>
-      <a href={`${boot.root}/changes`}>Changes to the data</a>
+      <p class="agent-row">
+        <a href={`${boot.root}/documents`}>Documents</a>
+        <a href={`${boot.root}/changes`}>Changes to the data</a>
+      </p>
     </nav>
   );
 }

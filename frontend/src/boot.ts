@@ -9,6 +9,7 @@ export interface History {
 interface Boot {
   root: string;
   chat: { id: string | null; title: string | null; entries: Entry[] };
+  document: string | null;
   history: History;
   model: { id: string | null; problem: string | null };
   databases: string[];

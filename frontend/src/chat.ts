@@ -13,6 +13,8 @@ class Chat {
   log = new Log(boot.chat.entries);
   problem = "";
   offline = false;
+  document = new URLSearchParams(location.search).get("document")?.match(/^\w{26}$/)?.[0];
+  documentTouched = 0;
   onChange = () => {};
   private source?: EventSource;
   private timer?: number;
@@ -33,7 +35,7 @@ class Chat {
     return this.attempt(async () => {
       if (!this.id) {
         this.id = await createConversation(boot.root);
-        history.replaceState(null, "", this.url);
+        history.replaceState(null, "", this.url + location.search);
       }
       await this.post("stream", { message });
       this.title ??= message.slice(0, 100);
@@ -56,6 +58,20 @@ class Chat {
         await new Promise((resolve) => setTimeout(resolve, 1000));
       }
     }
+  }
+
+  showDocument(id?: string) {
+    this.document = id;
+    history.replaceState(null, "", location.pathname + (id ? `?document=${id}` : ""));
+    this.onChange();
+  }
+
+  /** On a wide screen, a document opens as the agent writes it. */
+  private noticeDocument(update: Entry | Chunk) {
+    if (update.type !== "call_finished" || !update.document) return;
+    this.documentTouched = update.seq;
+    if (update.document.command !== "view" && matchMedia("(min-width: 48rem)").matches)
+      this.showDocument(update.document.id);
   }
 
   loadEarlier() {
@@ -84,7 +100,7 @@ class Chat {
   }
 
   /** The stream ends when the conversation rests, so an idle tab holds no connection. */
-  private follow() {
+  follow() {
     this.again = !!this.source;
     if (!this.id || this.source) return;
     clearTimeout(this.timer);
@@ -103,7 +119,10 @@ class Chat {
       this.offline = false;
     };
     source.addEventListener("updates", ({ data }) => {
-      for (const update of JSON.parse(data) as (Entry | Chunk)[]) this.log.apply(update);
+      for (const update of JSON.parse(data) as (Entry | Chunk)[]) {
+        this.log.apply(update);
+        this.noticeDocument(update);
+      }
       this.onChange();
     });
     source.addEventListener("done", () => end(false));

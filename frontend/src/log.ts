@@ -32,6 +32,7 @@ export interface Result {
   output: string;
   query: boolean;
   shown: boolean;
+  document: { id: string; title: string; command: string } | null;
 }
 
 export interface Call {

@@ -1,6 +1,8 @@
 import { render } from "preact";
 import { App } from "./App";
+import { boot } from "./boot";
 import { chat } from "./chat";
+import { Panel } from "./documents/Panel";
 
 // The API of browser tasks; docs/plugins.md describes it.
 const datasetteAgent = {
@@ -18,5 +20,5 @@ const datasetteAgent = {
 };
 
 Object.assign(window, { datasetteAgent });
-render(<App />, document.getElementById("agent")!);
+render(boot.document ? <Panel id={boot.document} /> : <App />, document.getElementById("agent")!);
 chat.start();

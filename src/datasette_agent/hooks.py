@@ -1,6 +1,7 @@
 """Datasette's hooks. This module loads with every `datasette` command, so it imports the rest only when needed."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from pluggy import HookimplMarker
 
@@ -83,6 +84,13 @@ async def menu_links(datasette: Any, actor: Actor) -> list[Json]:
 async def homepage_actions(datasette: Any, actor: Actor) -> list[Json]:
     description = "Ask about your data in plain words"
     return [link | {"description": description} for link in await _chat_links(datasette, actor)]
+
+
+@hookimpl
+async def query_actions(datasette: Any, actor: Actor, database: str, query_name: str | None) -> list[Json]:
+    path = f"/documents/from-query?{urlencode({'database': database, 'query': query_name})}"
+    action = {"label": "Open as a document", "description": "Edit this query with the agent"}
+    return [action | {"href": link["href"] + path} for link in await _chat_links(datasette, actor) if query_name]
 
 
 @hookimpl

@@ -45,6 +45,17 @@ STEPS = [
         "create index datasette_agent_undoes on datasette_agent_changes (undoes) where undoes is not null",
         """create index datasette_agent_unsettled on datasette_agent_changes (database_name)
            where status in ('open', 'prepared')""",
+        """create table datasette_agent_documents (
+            owner text not null,
+            kind text not null,
+            title text not null,
+            conversation text,
+            database_name text,
+            query text,
+            id text primary key,
+            created_at text not null
+        )""",
+        "create index datasette_agent_documents_by_owner on datasette_agent_documents (owner, id)",
         """create table datasette_agent_images (
             change text not null, number integer not null, part integer not null, data blob not null,
             primary key (change, number, part)

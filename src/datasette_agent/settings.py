@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from datasette.utils import StartupError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from .common import PLUGIN, did_you_mean, per_instance
 
@@ -14,6 +14,14 @@ class ScopedSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     instructions: str = Field("", max_length=20_000)
+
+
+class CrudSettings(BaseModel):
+    model_config = ScopedSettings.model_config
+
+    tables: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    max_rows: int = Field(default=100, ge=1)
 
 
 class Settings(ScopedSettings):
@@ -32,6 +40,12 @@ class Settings(ScopedSettings):
     schema_characters: int = Field(10_000, ge=0)
     values_in_prompt: bool = True
     suggestions: list[str] = []
+    crud: CrudSettings | None = None
+
+    @field_validator("crud", mode="before")
+    @classmethod
+    def _true_or_false(cls, value: object) -> object:
+        return {} if value is True else None if value is False else value
 
 
 S = TypeVar("S", bound=ScopedSettings)
@@ -46,7 +60,8 @@ def _parse(model: type[S], values: object, path: str) -> S:
         where = f"{path}plugins.{PLUGIN}"
         if problem["type"] != "extra_forbidden":
             raise StartupError(f"Invalid setting {where}.{key}: {problem['msg']}") from None
-        hint = did_you_mean(key, model.model_fields) or f" Known here: {', '.join(model.model_fields)}."
+        known = CrudSettings.model_fields if key.startswith("crud.") else model.model_fields
+        hint = did_you_mean(str(problem["loc"][-1]), known) or f" Known here: {', '.join(known)}."
         raise StartupError(f"Unknown setting {where}.{key}.{hint}") from None
 
 

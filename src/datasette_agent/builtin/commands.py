@@ -4,10 +4,10 @@ import asyncio
 import re
 from typing import Any
 
-from ..common import Actor
-from ..data.access import queryable
+from ..common import Actor, Json
+from ..data.access import default_database
 from ..data.changes.statements import WRITING, split, verb
-from ..runtime.agent import Refused
+from ..data.sqltext import parameter_names
 from ..runtime.events import Command
 from .queries import SQL_QUERY
 from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
@@ -21,13 +21,20 @@ async def command_in(datasette: Any, actor: Actor, message: str) -> Command | No
         return Command(UNDO_CHANGE.name, {"change_id": found["change"]} if found["change"] else {})
     if not (found := _SQL.fullmatch(message.strip())):
         return None
-    database = found["quoted"] or found["plain"]
-    database = database or min(await queryable(datasette, actor), key=lambda name: name == "_memory", default=None)
-    if not database:
-        raise Refused("You may not run SQL on any database here. That needs the execute-sql permission.", 403)
-    statements = await asyncio.to_thread(split, found["sql"])
+    database = found["quoted"] or found["plain"] or await default_database(datasette, actor)
+    return await sql_command(database, found["sql"], {})
+
+
+async def sql_command(database: str, sql: str, parameters: Json) -> Command:
+    """The call that runs this SQL, whether it reads or writes."""
+
+    def with_its_parameters(text: str) -> Json:
+        used = {name: parameters[name] for name in parameter_names(text) if name in parameters}
+        return {"sql": text} | ({"params": used} if used else {})
+
+    statements = await asyncio.to_thread(split, sql)
     if any(verb(statement) in WRITING for statement in statements):
         return Command(
-            EXECUTE_WRITE_SQL.name, {"database": database, "statements": [{"sql": sql} for sql in statements]}
+            EXECUTE_WRITE_SQL.name, {"database": database, "statements": list(map(with_its_parameters, statements))}
         )
-    return Command(SQL_QUERY.name, {"database": database, "sql": found["sql"], "display": "both"})
+    return Command(SQL_QUERY.name, {"database": database, **with_its_parameters(sql), "display": "both"})

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common import Actor
-from ..data.access import Visible, queryable
+from ..data.access import Visible, every_database
 from ..data.catalog import Catalog, catalog_of
 from ..data.descriptions import read_descriptions
+from ..data.exposure import exposed
 from ..data.ranking import TableKey, question_words, rank
 from ..data.schema import Table
 from ..data.value_index import Match, Place
 from ..runtime.events import Note
-from ..settings import instructions_of, settings_of
+from ..settings import CrudSettings, instructions_of, settings_of
 from .schema_text import NO_REMARKS, WIDEST_TABLE, Remarks, facts_line, match_line, remarks_by_database, table_line
 
 EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up leans on
@@ -24,7 +25,9 @@ SPELLINGS = 12
 
 @functools.lru_cache(maxsize=2048)
 def _basis(seen: Visible, with_values: bool) -> str:
-    return f"{zlib.crc32(repr((seen.version, list(seen.tables), with_values)).encode()):08x}"
+    return (
+        f"{zlib.crc32(repr((seen.version, [(t.name, len(t.columns)) for t in seen.listed], with_values)).encode()):08x}"
+    )
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ class Grounding:
             for_matches, for_facts = budget * MATCHES_SHARE, budget * FACTS_SHARE
         wanted = set(shown)
         matches = [(m[0].place[0], match_line(m)) for m in found.matches if m[0].place[:2] in wanted]
-        facts = [(key[0], facts_line(key[1], held)) for key in shown[:40] if (held := self.catalog.facts(*key))]
+        facts = [
+            (key[0], facts_line(self._table(key), held)) for key in shown[:40] if (held := self.catalog.facts(*key))
+        ]
         lines = structure + _within(facts, for_facts) + _within(matches, for_matches)
         return [self.note(database, text) for database, text in lines]
 
@@ -125,7 +130,7 @@ class Grounding:
     def _may_see(self, database: str, table: str) -> bool:
         return database in self.databases and table in self.databases[database].tables
 
-    def _table(self, place: Place) -> Table:
+    def _table(self, place: Place | TableKey) -> Table:
         return self.databases[place[0]].tables[place[1]]
 
 
@@ -139,7 +144,12 @@ def _within(lines: list[tuple[str, str]], budget: float) -> list[tuple[str, str]
 
 
 async def grounding_for(datasette: Any, actor: Actor) -> Grounding:
-    databases, catalog = await queryable(datasette, actor), catalog_of(datasette)
+    catalog, crud = catalog_of(datasette), settings_of(datasette).crud or CrudSettings()
+    # Where SQL is not allowed, the CRUD tools are the way in, and the model is told only of what they reach.
+    every = (
+        seen if seen.may_query else exposed(seen, crud) for seen in (await every_database(datasette, actor)).values()
+    )
+    databases = {seen.name: seen for seen in every if seen.may_query or seen.listed}
     remarks = remarks_by_database(await read_descriptions(datasette), instructions_of(datasette))
     await catalog.about_to_be_used()
     return Grounding(databases, remarks, catalog, settings_of(datasette).values_in_prompt)

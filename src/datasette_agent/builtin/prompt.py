@@ -5,16 +5,13 @@ from datetime import date
 from typing import Any
 
 from ..common import Actor, plural
-from ..data.access import permitted_databases
 from ..data.examples import Example, similar_queries
 from ..runtime.briefing import Briefing
 from ..runtime.events import Note
 from ..settings import settings_of
 from .grounding import Grounding, grounding_for
-from .queries import SQL_QUERY
-from .saving import SAVE_QUERY
+from .offering import useless_tools
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
-from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
 
 OVERVIEW_CHARACTERS = 1_500
 SMALL_MODEL_BYTES = 60_000
@@ -62,15 +59,12 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
         notes.append(grounding.note(example.database, _example(example)))
     if not grounding.databases:
         schema = "\nThis user may not query any database here. Say so if they ask about data."
+    elif without_sql := [name for name, seen in grounding.databases.items() if not seen.may_query]:
+        where = ", ".join(without_sql[:20]) if len(without_sql) < len(grounding.databases) else "any database"
+        schema += f"\n\nThis user may not run SQL on {where}. There, use db_read in place of sql_query."
     site = f"\nInstructions for this site: {settings.instructions}" if settings.instructions else ""
     system = "\n".join(filter(None, [INSTRUCTIONS, site, schema, f"\nToday is {date.today()}."]))
-    useless = [] if grounding.databases else [SQL_QUERY, LIST_TABLES, SEARCH]
-    permitted = await permitted_databases(datasette, actor, "store-query", "execute-write-sql")
-    writable = {name for name in grounding.databases if datasette.databases[name].is_mutable}
-    if permitted["execute-write-sql"].isdisjoint(writable):
-        useless += [EXECUTE_WRITE_SQL, UNDO_CHANGE]
-    if permitted["store-query"].isdisjoint(grounding.databases):
-        useless.append(SAVE_QUERY)
+    useless = await useless_tools(datasette, actor, grounding.databases)
     if whole and prompt_bytes < SMALL_MODEL_BYTES:  # a small model looks up what it has been told, and loses its way
         useless += [LIST_TABLES, DESCRIBE_TABLE, SEARCH]
     return Briefing(system, notes, grounding.may_show, lambda tool: tool not in useless)

@@ -29,7 +29,7 @@ async def _check(
         raise DataError(f"The name {name} is taken already. Choose another.")
     check_names(sql, seen, unknown=seen.hidden)
     url = datasette.urls.database(seen.name) + "/-/queries/analyze"
-    analysis = _body(await datasette.client.get(url, params={"sql": sql}, actor=actor))
+    analysis = accepted(await datasette.client.get(url, params={"sql": sql}, actor=actor))
     if analysis["analysis_error"] or not analysis["has_sql"]:
         raise DataError(f"The SQL cannot be saved: {analysis['analysis_error'] or 'it is empty'}")
     if analysis["save_disabled"]:
@@ -37,11 +37,19 @@ async def _check(
     return seen.name, analysis
 
 
-def _body(response: Any) -> Json:
+def accepted(response: Any) -> Json:
     body: Json = response.json()
     if response.is_error:
         raise DataError(body.get("error") or "; ".join(body["errors"]))
     return body
+
+
+async def store_query(datasette: Any, actor: Actor, database: str, query: Json) -> Json:
+    database, _ = await _check(datasette, actor, database, query["name"], query["sql"], query["is_private"])
+    url = datasette.urls.database(database) + "/-/queries/store"
+    stored: Json = accepted(await datasette.client.post(url, json={"query": query}, actor=actor))["query"]
+    await kept_queries_of(datasette).keep(database, query["name"])
+    return stored
 
 
 @write_result
@@ -68,9 +76,7 @@ async def save_query(
         f"Save this query as {name} in {database}?", html=html, text=text
     ):
         return DECLINED
-    url = datasette.urls.database(database) + "/-/queries/store"
-    stored = _body(await datasette.client.post(url, json={"query": query}, actor=actor))["query"]
-    await kept_queries_of(datasette).keep(database, name)
+    stored = await store_query(datasette, actor, database, query)
     url = str(datasette.urls.query(database, name))
     return {
         "ok": True,

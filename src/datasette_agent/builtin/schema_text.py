@@ -104,12 +104,12 @@ def _held(name: str, facts: ColumnFacts, rows: int) -> str:
 
 
 @functools.lru_cache(maxsize=8192)
-def facts_line(table: str, facts: TableFacts) -> str:
+def facts_line(table: Table, facts: TableFacts) -> str:
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
-    parts = [f"{as_written(table)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
+    parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS
-    for name, held in facts.columns.items():
-        if (text := _held(name, held, facts.rows)) and (room := room - len(text)) > 0:
+    for name in (column.name for column in table.columns if column.name in facts.columns):
+        if (text := _held(name, facts.columns[name], facts.rows)) and (room := room - len(text)) > 0:
             parts.append(text)
     return "; ".join(parts)
 

@@ -14,7 +14,15 @@ _DOING = {
     "save_query": "Saving a query",
     "execute_write_sql": "Changing data",
     "undo_change": "Undoing a change",
+    "db_read": "Reading rows",
+    "db_create": "Adding a row",
+    "db_update": "Changing rows",
+    "db_delete": "Deleting rows",
+    "document": "Working on a document",
 }
+
+_QUERIES = ("sql_query", "db_read")
+_DOCUMENT_VERBS = {"create": "Created", "view": "Read", "undo_edit": "Undid an edit of", "save": "Saved"}
 
 
 @dataclass(frozen=True)
@@ -37,14 +45,21 @@ def summarize(name: str, output: str) -> Summary:
     if error := result.get("error") or (output.startswith("Error: ") and output.removeprefix("Error: ")):
         return Summary(f"{doing(name)} failed", str(error), value)
     try:
-        rows = result.get("rows", result.get("_rows")) if name == "sql_query" and "_query" in result else None
-        return Summary(_done(name, result, len(rows or ())), None, value, rows)
+        if name == "db_read":  # shown like a query's result
+            rows = [list(row.values()) for row in result["rows"]]
+            value = result = result | {
+                "columns": result["_query"]["columns"],
+                "rows": rows,
+                "total_rows": result["total"],
+            }
+        shown = result.get("rows", result.get("_rows")) if name in _QUERIES and "_query" in result else None
+        return Summary(_done(name, result, len(shown or ())), None, value, shown)
     except (KeyError, TypeError):  # a plugin's tool, perhaps in place of a built-in one
         return Summary(f"Ran {name}", None, value)
 
 
 def _done(name: str, result: Json, rows: int) -> str:
-    if name == "sql_query":
+    if name in _QUERIES:
         query, count = result["_query"], plural(rows, "row")
         if result["truncated"]:
             total = result["total_rows"]
@@ -62,6 +77,9 @@ def _done(name: str, result: Json, rows: int) -> str:
         return f"Searched: {plural(len(result['tables']), 'table')}, {plural(values, 'value')}"
     if name == "save_query":
         return f"Saved the query {result['name']}"
+    if name == "document":
+        about = result.get("_document") or {"command": "view", "title": plural(len(result["documents"]), "title")}
+        return f"{_DOCUMENT_VERBS.get(about['command'], 'Edited')} {about['title']}"
     if not result["effect"]:  # raises KeyError for a tool that changes no data
         return "Nothing to change"
     return f"{'Undone' if 'undid' in result else 'Applied'}. {'; '.join(result['effect'])}"

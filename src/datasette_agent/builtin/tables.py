@@ -71,7 +71,7 @@ async def describe_table(datasette: Any, actor: Actor, database: str, table: str
                 for index in found.indexes
             ],
             definition=shows_definition and found.sql,
-            contents=facts and facts_line(found.name, facts),
+            contents=facts and facts_line(found, facts),
         ),
     }
 

@@ -15,6 +15,7 @@ from ..builtin import agent_of
 from ..builtin.commands import command_in
 from ..common import Json
 from ..data.catalog import catalog_of
+from ..data.errors import DataError
 from ..runtime import requests
 from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation, Update
@@ -99,7 +100,7 @@ class _Session:
                 report = await self._turn(seq)
                 problem = report.problem
                 problem = problem and problem + (" Type /retry to go on." * (report.outcome != "answered"))
-            except Refused as refused:
+            except (Refused, DataError) as refused:
                 problem = str(refused)
             if problem:
                 screen.error(problem)

@@ -9,6 +9,7 @@ import click
 from datasette.utils import BadMetadataError, StartupError
 
 from ..common import Json
+from ..data.errors import DataError
 from ..internals.datasette import build_instance, start_instance
 from ..runtime.agent import Refused
 from ..storage import StorageError
@@ -31,7 +32,7 @@ async def running(datasette: Any) -> AsyncIterator[Any]:
                 raise click.ClickException(f"{database.path} cannot be opened as a SQLite database: {error}") from None
         await start_instance(datasette)
         yield datasette
-    except (StartupError, StorageError, Refused, click.UsageError) as error:
+    except (StartupError, StorageError, Refused, DataError, click.UsageError) as error:
         raise click.ClickException(str(error)) from None
     finally:
         await datasette.invoke_shutdown()

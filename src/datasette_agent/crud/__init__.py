@@ -1,25 +1,12 @@
 """Four tools that let a model read and change rows of a SQL database, with filters in dplyr's language."""
 
-from .catalog import Catalog, Read, Write
-from .database import Change
-from .descriptions import ToolSpec, tool_specs
-from .errors import CrudError, explain
-from .sqlite import Sql, register_functions, sqlite_sql, sqlite_table
-from .tools import db_tools, register_db_tools
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Catalog",
-    "Change",
-    "CrudError",
-    "Read",
-    "Sql",
-    "ToolSpec",
-    "Write",
-    "db_tools",
-    "explain",
-    "register_db_tools",
-    "register_functions",
-    "sqlite_sql",
-    "sqlite_table",
-    "tool_specs",
-]
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """On first use: every Datasette loads this package for `specs`, and SQLAlchemy is slow to import."""
+        return getattr(import_module(".api", __name__), name)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common import compact
-from .descriptions import ToolSpec
+from .specs import ToolSpec
 
 _NAMES = ("db_read", "db_create", "db_update", "db_delete")
 

@@ -130,3 +130,9 @@ async def permitted_databases(datasette: Any, actor: Actor, *actions: str) -> di
         }
 
     return await in_internal(datasette, decide)
+
+
+async def default_database(datasette: Any, actor: Actor) -> str:
+    if not (name := min(await queryable(datasette, actor), key=lambda name: name == "_memory", default=None)):
+        raise DataError("You may not run SQL on any database here. That needs the execute-sql permission.")
+    return name

@@ -29,6 +29,8 @@ class Query:
     database: str
     sql: str
     parameters: Json
+    # For SQL that we made from a filter, which needs only view-table: adds the SQL functions that it calls.
+    generated_for: Callable[[sqlite3.Connection], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,19 +88,23 @@ async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Re
 
 async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T], fresh: bool) -> T:
     seen = await one_database(datasette, actor, query.database, fresh=fresh)
-    if not seen.may_query:
+    if not seen.may_query and not query.generated_for:
         raise DataError(f"Permission denied: running SQL on {seen.name} needs the execute-sql permission.")
     reach = {"main": seen}
     if datasette.crossdb and seen.name == "_memory":
         reach |= await _attached(datasette, actor)
     seconds = settings_of(datasette).query_seconds
 
+    add_functions = query.generated_for or (lambda _: None)
+
     def prepare(stand_in: sqlite3.Connection) -> None:
         prepare_connection(datasette, stand_in, seen.name)
+        add_functions(stand_in)
 
     def work(connection: sqlite3.Connection, deadline: Deadline) -> T:
         started, statement = time.perf_counter(), bare_statement(query.sql)
         guard.check_kind(statement)
+        add_functions(connection)
         if schema_version(connection) != seen.version:
             raise _SchemaChanged
         guard.check_tables(statement, query.parameters, reach, prepare)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from datasette.utils import reserved_words
 
@@ -48,6 +49,10 @@ def bare_statement(sql: str) -> str:
 
 def first_word(statement: str) -> str:
     return next((token[0].lower() for token in _TOKEN.finditer(statement) if not token["skip"]), "")
+
+
+def parameter_names(sql: str) -> list[str]:
+    return list(dict.fromkeys(name[0] for colon, name in pairwise(tokens(sql)) if colon[0] == ":"))
 
 
 def mentioned(sql: str, names: Iterable[str]) -> list[str]:

@@ -38,14 +38,11 @@ async def page(visit: Visit) -> Any:
 
 async def undo(visit: Visit) -> Any:
     """The Undo button. It asks in the conversation that made the change if that is one's own, or in a new one."""
-    form = await visit.request.post_vars()
-    record = await visit.agent.log.record(form.get("conversation", ""))
-    response = Response.redirect("")
+    form, response = await visit.request.post_vars(), Response.redirect("")
     owner = await visit.owner() or await visit.adopt_browser(response)
-    if not record or record.owner != owner:
-        record = await visit.agent.log.create(owner)
+    conversation = await visit.own_or_new(form.get("conversation", ""), owner)
     change = form.get("change", "")[:100]
     command = Command(UNDO_CHANGE.name, {"change_id": change or "none"})
-    await visit.agent.send(await visit.agent.open(record), f"/undo {change}", visit.caller, command)
-    response.headers["Location"] = visit.datasette.urls.path(f"/-/agent/{record.id}")
+    await visit.agent.send(conversation, f"/undo {change}", visit.caller, command)
+    response.headers["Location"] = visit.datasette.urls.path(f"/-/agent/{conversation.id}")
     return response

@@ -19,7 +19,7 @@ from .visit import Visit
 PAGE = 200
 
 
-def _attachment(name: str, extension: str) -> dict[str, str]:
+def attachment(name: str, extension: str) -> dict[str, str]:
     stem = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:60] or "export"
     return {"content-disposition": f'attachment; filename="{stem}.{extension}"'}
 
@@ -32,7 +32,7 @@ async def markdown(visit: Visit) -> Any:
         entries += page
     title = record.title or "Untitled conversation"
     text = await asyncio.to_thread(lambda: encodable(transcript(title, entries)))
-    return Response(text, headers=_attachment(title.lower(), "md"), content_type="text/markdown; charset=utf-8")
+    return Response(text, headers=attachment(title.lower(), "md"), content_type="text/markdown; charset=utf-8")
 
 
 async def csv(visit: Visit) -> Any:
@@ -43,7 +43,8 @@ async def csv(visit: Visit) -> Any:
     if not isinstance(finished, CallFinished) or (summary := summarize(finished.name, finished.output)).rows is None:
         raise Refused("There is no such result.", 404)
     calls = {call["tool_call_id"]: call for event in events if isinstance(event, Replied) for call in event.calls}
-    arguments = calls[finished.call]["arguments"]
+    if "sql" not in (arguments := calls[finished.call]["arguments"]):
+        raise Refused("Only the result of SQL can be downloaded.", 404)
     query = Query(arguments["database"], arguments["sql"], named_parameters(arguments.get("params")))
     # The whole file comes first, so that a failure is an error page and never a download that looks complete.
     file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
@@ -60,5 +61,5 @@ async def csv(visit: Visit) -> Any:
                 await response.write(text)
 
     about = summary.value["_query"]
-    headers = _attachment(" ".join(about["tables"]) or about["database"], "csv")
+    headers = attachment(" ".join(about["tables"]) or about["database"], "csv")
     return AsgiStream(send, headers=headers, content_type="text/csv; charset=utf-8")

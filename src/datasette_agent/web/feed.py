@@ -57,10 +57,15 @@ def _details(event: Event, pending: set[str]) -> Json:
             summary, output = summarize(event.name, event.output), event.output
             if summary.rows is not None:  # the page draws its own table
                 output = compact(summary.value | {"_html": None})
-            shown = summary.rows is not None and "_html" in summary.value
-            return {"call": event.call, "sentence": summary.sentence, "error": summary.error, "output": output} | {
-                "query": summary.rows is not None,
-                "shown": shown,
+            value, is_query = summary.value if isinstance(summary.value, dict) else {}, summary.rows is not None
+            return {
+                "call": event.call,
+                "sentence": summary.sentence,
+                "error": summary.error,
+                "output": output,
+                "query": is_query,
+                "shown": is_query and "_html" in value,
+                "document": value.get("_document"),
             }
         case Asked():
             is_over = event.kind == "task" and event.request["id"] not in pending

@@ -61,7 +61,7 @@ def _call(finished: CallFinished, arguments: Json) -> Iterator[str]:
     summary = summarize(finished.name, finished.output)
     yield f"<details>\n<summary>{escape(summary.sentence)} (<code>{escape(finished.name)}</code>)</summary>"
     if summary.rows is not None:
-        yield _fenced(arguments["sql"], "sql")
+        yield _fenced(arguments["sql"], "sql") if "sql" in arguments else _json(arguments)
         yield from [_json(arguments["params"])] if arguments.get("params") else []
         columns = summary.value["columns"]
         cells = [[_plain("NULL" if cell is None else cell) for cell in row] for row in [columns, *summary.rows]]

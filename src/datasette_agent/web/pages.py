@@ -16,6 +16,7 @@ from ..runtime.failures import Failure
 from ..runtime.models import NO_MODEL, models_of
 from ..settings import settings_of
 from .api import conversations_page, entries_page
+from .documents import own_document
 from .visit import Visit
 
 
@@ -46,6 +47,11 @@ async def conversation(visit: Visit) -> Any:
     return await _page(visit, {"id": record.id, "title": record.title, "entries": await entries_page(visit)})
 
 
+async def document(visit: Visit) -> Any:
+    found = await own_document(visit)
+    return await _page(visit, {"id": None, "title": found.title, "entries": []}, found.id)
+
+
 async def _model(visit: Visit) -> Json:
     try:
         return {"id": (await models_of(visit.datasette).open(visit.caller)).id, "problem": None}
@@ -53,13 +59,14 @@ async def _model(visit: Visit) -> Json:
         return {"id": None, "problem": None if str(failure) == NO_MODEL else str(failure)}
 
 
-async def _page(visit: Visit, chat: Json) -> Any:
+async def _page(visit: Visit, chat: Json, document: str | None = None) -> Any:
     datasette, databases = visit.datasette, await queryable(visit.datasette, visit.actor)
     names = sorted(databases, key=lambda name: name == "_memory")
     storable = (await permitted_databases(datasette, visit.actor, "store-query"))["store-query"]
     boot = {
         "root": datasette.urls.path("/-/agent"),
         "chat": chat,
+        "document": document,
         "history": await conversations_page(visit),
         "model": await _model(visit),
         "databases": names,

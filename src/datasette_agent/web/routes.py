@@ -9,9 +9,10 @@ from datasette.views.base import DatasetteError
 
 from ..common import CHAT, actor_id
 from ..data.errors import DataError
+from ..edit import EditError, NotFound
 from ..runtime.agent import Refused
 from ..storage import StorageError
-from . import api, changes, exports, pages
+from . import api, changes, documents, exports, pages
 from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
@@ -38,8 +39,19 @@ ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/{id}/task/{request}/complete", api.complete_task),
     ("POST", "/{id}/task/{request}/cancel", api.cancel_task),
     ("POST", "/{id}/resume", api.resume),
+    ("GET", "/documents", documents.listing),
+    ("GET", "/documents/from-query", documents.from_query),
+    ("GET", "/documents/{document}", pages.document),
+    ("GET", "/documents/{document}/download", documents.download),
+    ("GET", "/documents/{document}/image", documents.image),
+    ("GET", "/api/documents/{document}", documents.read),
+    ("GET", "/api/documents/{document}/versions", documents.versions),
+    ("POST", "/api/documents/{document}/save", documents.save),
+    ("POST", "/api/documents/{document}/restore", documents.restore),
+    ("POST", "/api/documents/{document}/run", documents.run),
+    ("POST", "/api/documents/{document}/store", documents.store),
 ]
-_PARAMETERS = {"id": "[0-9A-Za-z]{26}", "request": "[^/]+", "seq": "[0-9]{1,15}"}
+_PARAMETERS = {"id": "[0-9A-Za-z]{26}", "document": "[0-9A-Za-z]{26}", "request": "[^/]+", "seq": "[0-9]{1,15}"}
 
 
 def routes() -> list[tuple[str, Callable[..., Awaitable[Any]]]]:
@@ -55,11 +67,12 @@ def _guarded(method: str, view: View) -> Callable[..., Awaitable[Any]]:
             raise Forbidden(_how_to_grant(actor_id(request.actor)))
         try:
             return await view(Visit(datasette, request))
-        except (Refused, Base400, DataError, StorageError) as error:
-            status = getattr(error, "status", 503 if isinstance(error, StorageError) else 400)
-            if view.__module__ != api.__name__:
-                raise DatasetteError(str(error), status=status) from None
-            return Response.json({"error": str(error), **getattr(error, "details", {})}, status=status)
+        except (Refused, Base400, DataError, EditError, NotFound, StorageError) as error:
+            message = "There is no such document or version." if isinstance(error, NotFound) else str(error)
+            status = getattr(error, "status", {StorageError: 503, NotFound: 404}.get(type(error), 400))
+            if view.__module__ != api.__name__ and "/-/agent/api/" not in request.path:
+                raise DatasetteError(message, status=status) from None
+            return Response.json({"error": message, **getattr(error, "details", {})}, status=status)
 
     return route
 

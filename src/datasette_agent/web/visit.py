@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from itsdangerous import BadSignature, Signer
 
 from ..builtin import agent_of
-from ..common import Actor, Json, actor_id
+from ..common import Actor, Json, actor_id, encodable
 from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation
 from ..runtime.events import Caller
@@ -51,6 +51,10 @@ class Visit:
 
     async def conversation(self) -> Conversation:
         return await self.agent.open(await self.record())
+
+    async def own_or_new(self, conversation: str, owner: str) -> Conversation:
+        record = await self.agent.log.record(encodable(conversation))
+        return await self.agent.open(record if record and record.owner == owner else await self.agent.log.create(owner))
 
     async def body(self, largest: int | None = None) -> Json:
         try:

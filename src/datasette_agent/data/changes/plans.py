@@ -1,6 +1,7 @@
 """What can be previewed and applied. Each kind of plan brings its own permission policy."""
 
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -39,11 +40,16 @@ class Batch:
     """
 
     statements: list[Statement]
-    is_raw_sql: bool = True
+    generated_for: Callable[[sqlite3.Connection], None] | None = None  # adds the SQL functions that generated SQL calls
     undoes: None = None
 
+    @property
+    def is_raw_sql(self) -> bool:
+        return not self.generated_for
+
     def run(self, recorder: Recorder, gate: Gate) -> None:
-        if not self.is_raw_sql:
+        if self.generated_for:
+            self.generated_for(recorder.connection)
             recorder.on_rows = gate.require_for_rows
         for number, statement in enumerate(self.statements, 1):
             try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...common import Json
 from ..errors import DataError
 from ..reader import check_size
-from ..sqltext import bare_statement, tokens
+from ..sqltext import bare_statement, parameter_names, tokens
 
 MOST_STATEMENTS = 1_000
 OUR_PREFIX = "datasette_agent_tmp_"
@@ -70,7 +70,7 @@ def _check(statement: Statement) -> None:
         raise DataError(f"Names that start with {OUR_PREFIX} are reserved.")
     if any(token[0][0] in "?@$" for token in found):
         raise DataError("Write parameters as :name.")
-    names = {name[0] for colon, name in itertools.pairwise(found) if colon[0] == ":"}
+    names = set(parameter_names(statement.sql))
     for problem, which in (
         ("Magic parameters are not allowed", {name for name in names if name.startswith("_")}),
         ("No value was given for", names - statement.parameters.keys()),

@@ -1,0 +1,107 @@
+// A document, beside the chat or on a page of its own.
+import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
+import { boot } from "../boot";
+import { Markdown } from "../Markdown";
+import { Editor } from "./editor";
+import { SqlPreview } from "./SqlPreview";
+import { Versions } from "./Versions";
+
+const POLL_MS = 3000;
+const TABS = ["Preview", "Edit", "History"] as const;
+
+function TextBox({ editor }: { editor: Editor }) {
+  const box = useRef<HTMLTextAreaElement>(null);
+  // When the agent's edit arrives, the caret stays with the text that it was in.
+  useLayoutEffect(() => {
+    const [element, next] = [box.current!, editor.text.replaceAll("\r\n", "\n")];
+    const { value, selectionStart, scrollTop } = element;
+    if (value === next) return;
+    const isAfterChange =
+      !next.startsWith(value.slice(0, selectionStart)) && next.endsWith(value.slice(selectionStart));
+    const caret = selectionStart + (isAfterChange ? next.length - value.length : 0);
+    Object.assign(element, { value: next, selectionStart: caret, selectionEnd: caret, scrollTop });
+  });
+  return (
+    <textarea
+      ref={box}
+      aria-label="Document text"
+      spellcheck={editor.saved!.kind === "markdown"}
+      onInput={(event) => editor.type(event.currentTarget.value)}
+    />
+  );
+}
+
+function Preview({ editor }: { editor: Editor }) {
+  const { kind, title, version } = editor.saved!;
+  const [broken, setBroken] = useState<number>();
+  if (kind === "markdown") return <Markdown text={editor.text} />;
+  if (kind === "sql") return <SqlPreview editor={editor} />;
+  if (broken === version) return <p class="agent-problem">This is not well-formed SVG, so it cannot be shown.</p>;
+  return <img src={`${editor.url}/image?version=${version}`} alt={title} onError={() => setBroken(version)} />;
+}
+
+/** `touched` changes whenever the agent has worked on a document. Without `onClose` it is the whole page. */
+export function Panel({ id, touched, onClose }: { id: string; touched?: number; onClose?: () => void }) {
+  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  const editor = useMemo(() => new Editor(id, redraw), [id]);
+  const [tab, setTab] = useState<(typeof TABS)[number]>("Preview");
+  useEffect(() => {
+    editor.sync();
+    const timer = setInterval(() => document.hidden || editor.sync(), POLL_MS);
+    return () => clearInterval(timer);
+  }, [editor, touched]);
+  const { saved } = editor;
+
+  return (
+    <aside class="agent-panel" aria-label="Document">
+      <header class="agent-row">
+        <h2>{saved?.title ?? "Loading…"}</h2>
+        <a href={`${editor.url}/download`}>Download</a>
+        {onClose ? (
+          <>
+            <a href={editor.url}>Full page</a>
+            <button class="agent-button" onClick={onClose}>
+              Close
+            </button>
+          </>
+        ) : (
+          <a href={`${boot.root}${saved?.conversation ? `/${saved.conversation}` : ""}?document=${id}`}>
+            Open beside the chat
+          </a>
+        )}
+      </header>
+      <div class="agent-row agent-tabs">
+        {TABS.map((name) => (
+          <button aria-pressed={tab === name} onClick={() => setTab(name)}>
+            {name}
+          </button>
+        ))}
+        <span class="agent-muted" role="status">
+          {editor.isDirty ? (editor.problem ? "Not saved" : "Saving…") : saved && `Saved, version ${saved.version}`}
+        </span>
+      </div>
+      {editor.problem && (
+        <div class="agent-problem agent-row" role="alert">
+          {editor.problem}
+          {editor.inConflict && (
+            <>
+              {" Both texts will be kept in the history."}
+              <button class="agent-button" onClick={() => editor.resolve("mine")}>
+                Keep mine
+              </button>
+              <button class="agent-button" onClick={() => editor.resolve("theirs")}>
+                Use theirs
+              </button>
+            </>
+          )}
+        </div>
+      )}
+      {saved && tab === "Edit" && <TextBox editor={editor} />}
+      {saved && (
+        <div class="agent-page-body" tabIndex={0}>
+          {tab === "History" ? <Versions editor={editor} /> : <Preview editor={editor} />}
+        </div>
+      )}
+    </aside>
+  );
+}

@@ -1,0 +1,85 @@
+"""SQL documents that come from a Datasette stored query, and go back to it."""
+
+import difflib
+from dataclasses import replace
+from typing import Any
+
+from datasette.resources import QueryResource
+
+from ...common import Actor, Json
+from ...data.access import one_database
+from ...data.errors import DataError
+from ...data.guard import check_names
+from ...tools import ToolContext
+from ..kept_queries import kept_queries_of
+from ..results import DECLINED, render
+from ..saving import accepted, store_query
+from .library import Document, library_of
+
+
+async def _stored(datasette: Any, actor: Actor, database: str, name: str) -> Any:
+    query = await datasette.get_query(database, name)
+    if not query or not await datasette.allowed(
+        action="view-query", resource=QueryResource(database, name), actor=actor
+    ):
+        raise DataError(f"There is no stored query {name} in {database} that you may view.")
+    return query
+
+
+async def open_query(
+    datasette: Any, actor: Actor, owner: str, database: str, name: str, by: Json, conversation: str | None = None
+) -> Document:
+    query = await _stored(datasette, actor, database, name)
+    document = Document(owner, "sql", query.title or name, conversation, database, name)
+    return await library_of(datasette).create(document, query.sql, by)
+
+
+async def save_back(context: ToolContext, document: Document, name: str | None) -> Json:
+    """To the query that the document came from or, given another name, as a new one."""
+    datasette, actor, library = context.datasette, context.actor, library_of(context.datasette)
+    if document.kind != "sql" or not document.database or not (name := name or document.query):
+        raise DataError("Only a SQL document can be saved as a stored query; give that query's name as `query`.")
+    sql = (await library.texts.read(document.id)).content
+    stored = await _stored(datasette, actor, document.database, name) if name == document.query else None
+    # An approval counts only for the two texts that it showed.
+    shown = [stored and stored.sql, sql]
+    for memo in list(context.memos):
+        if not await context.ask_user(""):
+            return DECLINED
+        if memo == shown:
+            break
+    else:
+        if stored:
+            await _check_update(datasette, actor, stored, sql)
+        lines = list(difflib.unified_diff((stored.sql if stored else "").splitlines(), sql.splitlines(), n=10**6))[3:]
+        action = "Replace the SQL of the" if stored else "Save this as the private"
+        prompt = f"{action} stored query {name} in {document.database}?"
+        html = render("agent_difference.html", lines=lines or [f" {sql}"])
+        if not await context.ask_user(prompt, html=html, text="\n".join(lines), memo=shown):
+            return DECLINED
+    url = datasette.urls.query(document.database, name)
+    if stored:
+        accepted(await datasette.client.post(url + "/-/update", json={"update": {"sql": sql}}, actor=actor))
+        await kept_queries_of(datasette).copy_changes()
+    else:
+        await store_query(
+            datasette, actor, document.database, {"name": name, "sql": sql, "title": document.title, "is_private": True}
+        )
+        await library.update(replace(document, query=name))
+    return {
+        "ok": True,
+        "status": "Saved.",
+        "url": str(url),
+        "_html": render("agent_saved_query.html", url=url, label=name),
+    }
+
+
+async def _check_update(datasette: Any, actor: Actor, stored: Any, sql: str) -> None:
+    if stored.is_trusted:
+        raise DataError(f"{stored.name} comes from the site's configuration. Save it under another name.")
+    if not await datasette.allowed(
+        action="update-query", resource=QueryResource(stored.database, stored.name), actor=actor
+    ):
+        raise DataError(f"Permission denied: need update-query on {stored.database}/{stored.name}")
+    seen = await one_database(datasette, actor, stored.database)
+    check_names(sql, seen, unknown=seen.hidden)

@@ -1,0 +1,142 @@
+"""The routes of documents."""
+
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+from datasette import Response
+
+from ..builtin.commands import sql_command
+from ..builtin.documents.library import BY_USER, LISTED, LONGEST_TEXT, Document, library_of
+from ..builtin.documents.stored_queries import open_query
+from ..builtin.documents.tool import DOCUMENT
+from ..builtin.queries import SQL_QUERY
+from ..common import Json
+from ..data.reader import LONGEST_SQL
+from ..data.sqltext import parameter_names
+from ..edit import Editable, MergeConflict
+from ..runtime.agent import Refused
+from ..runtime.events import Command
+from .exports import attachment
+from .visit import Visit
+
+LARGEST_SAVE = 13 * LONGEST_TEXT  # two texts, in JSON's longest spelling
+_FILES = {"markdown": ("md", "text/markdown"), "sql": ("sql", "application/sql"), "svg": ("svg", "image/svg+xml")}
+# Whether in an <img> or opened by itself, an SVG can run no script and load nothing.
+_INERT = {
+    "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "x-content-type-options": "nosniff",
+}
+
+
+async def own_document(visit: Visit) -> Document:
+    return await library_of(visit.datasette).find(await visit.owner(), visit.path["document"])
+
+
+async def _text(visit: Visit, document: Document) -> Editable:
+    texts, version = library_of(visit.datasette).texts, visit.number("version")
+    return await (texts.read_version(document.id, version) if version else texts.read(document.id))
+
+
+def _described(document: Document, text: Editable) -> Any:
+    about = {name: value for name, value in asdict(document).items() if name != "owner"}
+    parameters = parameter_names(text.content[:LONGEST_SQL]) if document.kind == "sql" else []
+    return Response.json(about | {"version": text.version, "content": text.content, "parameters": parameters})
+
+
+async def _fields(visit: Visit, largest: int | None = None, **types: type) -> Json:
+    body = await visit.body(largest)
+    for name, kind in types.items():
+        if type(body.get(name)) is not kind:
+            raise Refused(f'The body must have "{name}", of type {kind.__name__}.')
+    return body
+
+
+async def listing(visit: Visit) -> Any:
+    found = await library_of(visit.datasette).owned_by(await visit.owner(), visit.request.args.get("next") or "~")
+    context = {"documents": found, "next": found[-1].id if len(found) == LISTED else None}
+    return Response.html(await visit.datasette.render_template("agent_documents.html", context, visit.request, "agent"))
+
+
+async def from_query(visit: Visit) -> Any:
+    """The action on a stored query's page. It opens the document that one has for that query, or makes one."""
+    database, name = (visit.request.args.get(key) or "" for key in ("database", "query"))
+    response = Response.redirect("")
+    owner = await visit.owner() or await visit.adopt_browser(response)
+    stored, library = await visit.datasette.get_query(database, name), library_of(visit.datasette)
+    linked = [d for d in await library.owned_by(owner) if (d.database, d.query) == (database, name)][:1]
+    if not (stored and linked and (await library.texts.read(linked[0].id)).content == stored.sql):
+        linked = [await open_query(visit.datasette, visit.actor, owner, database, name, BY_USER)]
+    response.headers["Location"] = visit.datasette.urls.path(f"/-/agent/documents/{linked[0].id}")
+    return response
+
+
+async def read(visit: Visit) -> Any:
+    document = await own_document(visit)
+    text = await _text(visit, document)
+    return (
+        Response.json({"version": text.version})
+        if text.version == visit.number("known")
+        else _described(document, text)
+    )
+
+
+async def versions(visit: Visit) -> Any:
+    history = await library_of(visit.datasette).texts.history((await own_document(visit)).id)
+    return Response.json({"versions": [{"version": v.number, "at": v.created_at, **v.details} for v in history]})
+
+
+async def save(visit: Visit) -> Any:
+    document, body = await own_document(visit), await _fields(visit, LARGEST_SAVE, base=str, content=str)
+    try:
+        return _described(document, await library_of(visit.datasette).save(document, body["base"], body["content"]))
+    except MergeConflict as conflict:
+        raise Refused(f"Someone else has changed line {conflict.line} too.", 409, conflict=True) from None
+
+
+async def restore(visit: Visit) -> Any:
+    document, body = await own_document(visit), await _fields(visit, version=int)
+    return _described(document, await library_of(visit.datasette).restore(document, body["version"]))
+
+
+async def download(visit: Visit) -> Any:
+    document = await own_document(visit)
+    extension, media_type = _FILES[document.kind]
+    headers = _INERT | attachment(document.title.lower(), extension)
+    return Response(
+        (await _text(visit, document)).content, headers=headers, content_type=f"{media_type}; charset=utf-8"
+    )
+
+
+async def image(visit: Visit) -> Any:
+    svg = (await _text(visit, await own_document(visit))).content.strip()
+    if "xmlns=" not in svg:  # models leave it out, and an <img> then shows nothing
+        svg = re.sub(r"<svg\b", '<svg xmlns="http://www.w3.org/2000/svg"', svg, count=1)
+    return Response(svg, headers=_INERT, content_type="image/svg+xml; charset=utf-8")
+
+
+async def run(visit: Visit) -> Any:
+    """Rows for SQL that reads. SQL that writes needs approval, so it goes to a conversation."""
+    document, body = await own_document(visit), await _fields(visit, params=dict)
+    if document.kind != "sql" or not document.database:
+        raise Refused("Only a SQL document can be run.")
+    command = await sql_command(document.database, (await _text(visit, document)).content, body["params"])
+    if command.name != SQL_QUERY.name:
+        return await _in_a_conversation(visit, document, body, f"Run {document.title}", command)
+    return Response.json(
+        {"output": await SQL_QUERY.fn(visit.datasette, visit.actor, **command.arguments | {"display": "model"})}
+    )
+
+
+async def store(visit: Visit) -> Any:
+    document, body = await own_document(visit), await _fields(visit, query=str)
+    command = Command(DOCUMENT.name, {"command": "save", "id": document.id, "query": body["query"]})
+    return await _in_a_conversation(visit, document, body, f"Save {document.title} as a stored query", command)
+
+
+async def _in_a_conversation(visit: Visit, document: Document, body: Json, message: str, command: Command) -> Any:
+    conversation = await visit.own_or_new(str(body.get("conversation") or document.conversation), document.owner)
+    if not document.conversation:
+        await library_of(visit.datasette).update(replace(document, conversation=conversation.id))
+    await visit.agent.send(conversation, message, visit.caller, command)
+    return Response.json({"conversation_id": conversation.id})
