@@ -81,7 +81,10 @@ async def test_the_card_counts_the_rows_and_no_means_no(make_site):
         ("alter table payments drop column amount", "This drops the column amount of payments, with its 120 values."),
         ("alter table vendors add column city text", "country text + city text"),
         ("update vendors set country = 9223372036854775801 where id = 1", "Brazil → 9223372036854775801"),
-        ("insert or replace into vendors values (5, 'Acme', '<b>')", "1 row added, 1 row removed Written by REPLACE."),
+        (
+            "insert or replace into vendors values (5, 'Acme', '<b>')",
+            "1 row added, 1 row removed This includes the work of REPLACE.",
+        ),
     ],
 )
 async def test_the_card_shows_the_damage_and_the_preview_leaves_no_trace(site, tmp_path, sql, shown):
@@ -237,7 +240,7 @@ async def test_search_indexes_stay_correct_through_changes_and_undos(notes):
 
 async def test_what_triggers_do_is_shown_but_not_the_rows_of_a_hidden_table(make_site):
     site = await make_site(NOTES, grant=WRITES, hide=["audit"])
-    assert "audit: 1 row added Written by the trigger index_old. what at + deleted fig" in card(
+    assert "audit: 1 row added This includes the work of the trigger index_old. what at + deleted fig" in card(
         (await propose(site, "delete from notes where id = 1", actor="boss"))[1]
     )
     chat, turn = await propose(site, "delete from notes where id = 1")

@@ -115,15 +115,18 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
       {call.asked.map((asked) => (
         <AskedView key={asked.request.id} asked={asked} />
       ))}
-      {typeof output?.change_id === "string" && output.effect
-        ? output.can_undo && (
-            <div class="agent-row">
-              <button class="agent-button" onClick={() => chat.send(`/undo ${output.change_id}`)}>
-                {output.undid ? "Redo" : "Undo"}
-              </button>
-            </div>
-          )
-        : typeof output?._html === "string" && <PluginHtml html={output._html} />}
+      {typeof output?.change_id === "string" && output.effect ? (
+        <div class="agent-row">
+          <span>✓ {output.undid ? "Undone" : "Applied"}.</span>
+          {output.can_undo && (
+            <button class="agent-button" onClick={() => chat.send(`/undo ${output.change_id}`)}>
+              {output.undid ? "Redo" : "Undo"}
+            </button>
+          )}
+        </div>
+      ) : (
+        typeof output?._html === "string" && <PluginHtml html={output._html} />
+      )}
       {result && !result.query && !result.error && <SqlLink url={output?._edit_sql_url} label="View SQL query" />}
     </>
   );

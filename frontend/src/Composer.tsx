@@ -72,11 +72,7 @@ export function Composer({ onSend }: { onSend: () => void }) {
           rows={1}
           aria-label="Message"
           placeholder={
-            isAsking
-              ? "Answer above, or say what you want instead"
-              : boot.model.id
-                ? "Ask about your data"
-                : "/sql select …"
+            isAsking ? "Or say what you want instead" : boot.model.id ? "Ask about your data" : "/sql select …"
           }
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}

@@ -38,7 +38,7 @@ class Chat {
         history.replaceState(null, "", this.url + location.search);
       }
       await this.post("stream", { message });
-      this.title ??= message.slice(0, 100);
+      this.title ??= message.slice(0, 100) + (message.length > 100 ? "..." : "");
     });
   }
 

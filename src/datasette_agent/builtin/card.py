@@ -87,7 +87,7 @@ def _rows_part(effect: RowEffect, hidden: set[str]) -> Part:
     if effect.table in hidden:
         return Part(f"{HIDDEN_TABLE.capitalize()}: {counts_phrase(effect)}")
     causes = ["a trigger" if mentioned(cause, hidden) else cause for cause in effect.causes]
-    notes = [f"Written by {' and '.join(dict.fromkeys(causes))}."] if causes else []
+    notes = [f"This includes the work of {' and '.join(dict.fromkeys(causes))}."] if causes else []
     grids = [_grid(effect, kind, samples) for kind, samples in sorted(effect.samples.items())]
     return Part(f"{effect.table}: {counts_phrase(effect)}", notes, grids)
 
@@ -166,9 +166,10 @@ def card_for(plan: Plan, effect: Effect, is_again: bool) -> Card:
 def _text_table(grid: Grid) -> list[str]:
     def text(value: Value) -> str:
         new = "(set when applied)" if value.is_volatile else value.text
-        return " ".join((new if value.old is None else f"{value.old} → {new}").split())
+        line = " ".join((new if value.old is None else f"{value.old} → {new}").split())
+        return line if value.old is not None or grid.kind == "added" or len(line) <= 24 else f"{line[:23]}…"
 
     rows = [grid.columns, *([text(value) for value in row] for row in grid.rows)]
-    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(len, column)), 45) for column in zip(*rows, strict=True)]
     marks = [" ", *{"added": "+", "changed": "~", "removed": "-"}[grid.kind] * len(grid.rows)]
     return [f"{mark} {'  '.join(map(str.ljust, row, widths))}".rstrip() for mark, row in zip(marks, rows, strict=True)]

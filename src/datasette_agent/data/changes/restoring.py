@@ -72,12 +72,19 @@ class Restoration:
             )
             return f"({own}) in (select {keys} from {self._joined} where {exists} and {condition})"
 
-        self._execute(f"delete from {shape.name} where {among('not u.b')}")
+        def any_is(condition: str) -> bool:
+            """Leaving out idle statements keeps their triggers off the card."""
+            return bool(
+                self.recorder.connection.execute(f"select 1 from {self._joined} where {condition} limit 1").fetchall()
+            )
+
+        if any_is(f"not u.b and {exists}"):
+            self._execute(f"delete from {shape.name} where {among('not u.b')}")
         changed = among(f"u.b and {self._differs('b', columns)}")
         image = f"select {', '.join(self._image('b', columns))} from {self.name} as u"
         image += f" where {shape.is_keyed('u', shape.keys(quote(shape.table.name)))}"
         try:
-            if columns:
+            if columns and any_is(f"u.b and {exists}"):
                 self._execute(
                     f"update {policy} {shape.name} set ({', '.join(map(quote, columns))}) = ({image}) where {changed}"
                 )
@@ -86,9 +93,8 @@ class Restoration:
                 raise
             self._execute(f"delete from {shape.name} where {changed}")  # values were swapped; put the rows in afresh
         values = ", ".join(self._key_if_hidden("u") + self._image("b", self._stored))
-        self._execute(
-            f"insert {policy} into {self._target} select {values} from {self._joined} where u.b and not {exists}"
-        )
+        if any_is(missing := f"u.b and not {exists}"):
+            self._execute(f"insert {policy} into {self._target} select {values} from {self._joined} where {missing}")
 
     def refill(self, current: str, remaining: list[str], gate: Gate) -> None:
         """Fill the rebuilt, empty table from `current`, which holds its rows without the dropped column."""

@@ -1,0 +1,37 @@
+"""Usage: uv run python -m bench [--reference VENV] [GROUP ...]
+
+docs/benchmarks.md has the method and the current figures. Every model here is scripted.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from . import catalog, kills, server, writes
+
+
+def script(name, takes_reference):
+    def run(reference):
+        extra = ["--reference", str(reference)] if reference and takes_reference else []
+        subprocess.run([sys.executable, Path(__file__).with_name(name), *extra], check=True)
+
+    return run
+
+
+GROUPS = {
+    "server": server.main,
+    "catalog": catalog.main,
+    "writes": writes.main,
+    "kills": kills.main,
+    "editing": script("editing.py", True),
+    "crud": script("crud.py", False),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+parser.add_argument("--reference", type=Path, help="a virtual environment with datasette-agent 0.4a0, to run beside")
+options = parser.parse_args()
+for group in options.groups or GROUPS:
+    print(f"\n## {group}\n", flush=True)
+    GROUPS[group](options.reference and options.reference.absolute())
