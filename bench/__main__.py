@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import catalog, kills, server, writes
+from . import catalog, kills, runs, server, writes
 
 
 def script(name, takes_reference):
@@ -24,6 +24,7 @@ GROUPS = {
     "catalog": catalog.main,
     "writes": writes.main,
     "kills": kills.main,
+    "runs": runs.main,
     "editing": script("editing.py", True),
     "crud": script("crud.py", False),
 }

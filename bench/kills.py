@@ -36,7 +36,7 @@ def one_kill(site, chance):
     state(site)  # as any writer would, this rolls back a half-written commit
     internal = site.folder / "internal.db"
     left = site.sql("select status from datasette_agent_changes where status != 'applied'", internal)
-    site.sql("update datasette_agent_conversations set held_until = 0, due_at = due_at - 2", internal)  # skip the wait
+    site.skip_leases()
     site.start()
     site.request(f"{chat}/events")
     told, writes = site.request(f"{chat}/markdown"), state(site) - before

@@ -19,7 +19,8 @@ from datasette_agent.testing import ScriptedModel, Turn
 
 OURS = Path(sys.prefix)
 CHINOOK = resources.files("datasette_agent") / "demo/chinook.db"
-ACTIONS = "datasette-agent execute-write-sql insert-row update-row delete-row create-table alter-table drop-table"
+ACTIONS = """datasette-agent datasette-agent-background datasette-agent-explore execute-write-sql
+             insert-row update-row delete-row create-table alter-table drop-table"""
 SIGN_IN = """
 from datasette import hookimpl
 @hookimpl
@@ -95,6 +96,11 @@ class Site:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def skip_leases(self):
+        """After a kill, rather than wait for the dead server's leases to run out."""
+        sql = "update datasette_agent_conversations set held_until = 0, due_at = due_at - 2"
+        self.sql(sql, self.folder / "internal.db")
 
     def request(self, path, body=None, actor="ana"):
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)) as connection:

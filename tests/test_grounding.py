@@ -162,7 +162,14 @@ async def test_a_final_query_ends_the_turn_only_if_it_gave_rows(site):
 
 
 async def test_only_usable_tools_are_offered_and_all_of_them_stay_small(make_site):
-    everything = ["store-query", "execute-write-sql", "insert-row", "update-row", "delete-row"]
+    everything = [
+        "datasette-agent-background",
+        "store-query",
+        "execute-write-sql",
+        "insert-row",
+        "update-row",
+        "delete-row",
+    ]
     config = {"permissions": {action: {"id": "boss"} for action in everything}, "allow_sql": {"id": ["ana", "boss"]}}
     site, offered = await make_site(config=config, settings={"crud": True}), {}
     for actor in ("guest", "ana", "boss"):

@@ -13,7 +13,8 @@ ANA = {"id": "ana"}
 
 
 def paths(conversation):
-    filled = {"id": conversation, "request": "x", "seq": 1, "document": "0" * 26}
+    filled = {"id": conversation, "request": "x", "seq": 1, "format": "md", "database": "data", "table": "vendors"}
+    filled |= dict.fromkeys(["document", "run"], "0" * 26)
     return [(method, "/-/agent" + path.format_map(filled)) for method, path, _ in ROUTES if path != "/sign-in"]
 
 
@@ -21,7 +22,7 @@ async def test_every_route_checks_permission_method_and_owner(site):
     chat, request = await site.chat(), site.datasette.client.request
     for (method, path), (_, unknown) in zip(paths(chat.id), paths("0" * 26), strict=True):
         refused = await request(method, path)
-        assert refused.status_code == 403 and "permissions: {datasette-agent:" in refused.text
+        assert refused.status_code == 403 and "permissions: {datasette-agent" in refused.text
         assert (await request("PUT", path, actor=ANA)).status_code == 405
         if path != unknown:
             assert (await request(method, path, actor={"id": "ben"}, json={})).status_code == 403

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from datasette_agent.builtin.services import agent_of
 from datasette_agent.runtime import log
 from datasette_agent.testing import Reply, Turn, call
 from datasette_agent.tools import AgentTool
@@ -222,7 +223,6 @@ async def test_a_turn_is_not_resumed_for_an_actor_who_has_lost_the_permission(si
     sending.cancel()
     site.config["permissions"]["datasette-agent"] = {"id": "ben"}
     await site.restart(chat)
-    from datasette_agent.builtin import agent_of
 
     async def last_event():
         event = (await agent_of(site.datasette).log.entries(chat.id, 0))[-1].event

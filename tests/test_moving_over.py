@@ -38,9 +38,11 @@ async def test_conversations_arrive_once_whole_and_with_their_owners(internal, m
     site = await make_site(internal=str(internal))
     await site.restart()
     owned = {actor: await chats(site, actor) for actor in ("ana", "ben", "root")}
-    assert (len(owned["ana"]), list(owned["ben"]), list(owned["root"])) == (8, ["Ben's chat"], ["An anonymous chat"])
+    assert (len(owned["ana"]), list(owned["ben"]), list(owned["root"])) == (7, ["Ben's chat"], ["An anonymous chat"])
     exports = {chat.id: (await chat.get("/markdown")).text for mine in owned.values() for chat in mine.values()}
     for _, conversation, _, message, *_ in before["agent_messages"][1]:
+        if conversation not in exports:  # a background run's, which is not listed among the chats
+            exports[conversation] = (await Chat(site.datasette, {"id": "ana"}, conversation).get("/markdown")).text
         for part in json.loads(message)["parts"]:
             assert (part.get("text") or part["name"]) in exports[conversation]
     assert "**Answer:** blue (ana, " in exports[owned["ana"]["Answered questions"].id]
@@ -64,3 +66,26 @@ async def test_a_pending_question_can_still_be_answered(site, plugin):
     chat = (await chats(site))["A pending question"]
     question = (await chat.get("/earlier")).json()["entries"][-1]["request"]
     assert (await chat.answer(question, True)).results == [["red", True]]
+
+
+async def test_runs_and_reports_arrive_too(internal, make_site):
+    with closing(sqlite3.connect(internal)) as connection, connection:
+        [(run, at)] = connection.execute("select id, created_at from agent_background_agents")
+        [(parent,)] = connection.execute("select id from agent_conversations where title = 'Which notes are there?'")
+        columns = "id, agent_id, actor_id, database_name, content, created_at, updated_at"
+        report = [f"{'0' * 25}1", run, "ana", "data", "## Found\n", at, at]
+        connection.execute(f"insert into agent_explorer_reports ({columns}) values (?, ?, ?, ?, ?, ?, ?)", report)
+        notice = "insert into agent_pending_notifications (conversation_id, content, created_at) values (?, ?, ?)"
+        connection.execute(notice, [parent, f"[Background agent {run} completed] All counted.", at])
+    site = await make_site(internal=str(internal), grant=["datasette-agent-background", "datasette-agent-explore"])
+    await site.restart()
+    found = (await site.datasette.client.get(f"/-/agent/api/explore/{report[0]}", actor={"id": "ana"})).json()
+    assert (found["content"], found["agent_status"], found["agent_final_message"]) == (
+        "## Found\n",
+        "completed",
+        "All counted.",
+    )
+    transcript = await Chat(site.datasette, {"id": "ana"}, found["agent_conversation_id"]).get("/markdown")
+    assert "Count things" in transcript.text
+    await (await chats(site))["Which notes are there?"].send("And?")
+    assert "All counted." in str(site.model.requests[-1]["messages"])

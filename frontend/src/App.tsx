@@ -4,7 +4,7 @@ import { chat } from "./chat";
 import { Composer } from "./Composer";
 import { Panel } from "./documents/Panel";
 import { Sidebar } from "./Sidebar";
-import { TurnView, UserMessage } from "./TurnView";
+import { Notices, TurnView, UserMessage } from "./TurnView";
 import { Welcome } from "./Welcome";
 
 /** Keep the newest text in view, unless the user has scrolled up or opened something to read. */
@@ -66,7 +66,8 @@ export function App() {
                 Show earlier messages
               </button>
             )}
-            {!entries.length && <Welcome />}
+            {!entries.length && (boot.chat.isRun ? <p class="agent-thinking">Waiting for its turn…</p> : <Welcome />)}
+            <Notices notices={chat.log.notices} />
             {turns.map((turn) => (
               <TurnView key={turn.seq} turn={turn} isLast={turn === turns.at(-1)} />
             ))}
@@ -75,7 +76,19 @@ export function App() {
             ))}
           </div>
         </div>
-        <Composer onSend={follow} />
+        {boot.chat.isRun ? (
+          <div class="agent-composer agent-row agent-hints agent-muted">
+            This is a background run, so it takes no messages.
+            {chat.problem && <span class="agent-failed">{chat.problem}</span>}
+            {(chat.log.open || !entries.length) && (
+              <button class="agent-button" onClick={() => chat.act("stop")}>
+                Stop
+              </button>
+            )}
+          </div>
+        ) : (
+          <Composer onSend={follow} />
+        )}
       </main>
       {chat.document && (
         <Panel

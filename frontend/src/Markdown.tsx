@@ -25,7 +25,8 @@ const marked = new Marked({
 });
 
 DOMPurify.addHook("afterSanitizeAttributes", (node) => {
-  if (node instanceof HTMLAnchorElement) Object.assign(node, { target: "_blank", rel: "noopener noreferrer" });
+  if (node instanceof HTMLAnchorElement && !node.getAttribute("href")?.startsWith("#"))
+    Object.assign(node, { target: "_blank", rel: "noopener noreferrer" });
   if (node instanceof HTMLImageElement && !isOwnImage(node.src)) node.removeAttribute("src");
 });
 

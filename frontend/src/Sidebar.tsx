@@ -3,7 +3,7 @@ import { boot, type History } from "./boot";
 import { chat } from "./chat";
 import { request } from "./http";
 
-function when(at: string) {
+export function when(at: string) {
   const date = new Date(at);
   const isToday = date.toDateString() === new Date().toDateString();
   return date.toLocaleString([], isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
@@ -17,7 +17,8 @@ export function Sidebar({ isOpen }: { isOpen: boolean }) {
   };
   const others = conversations.filter(({ id }) => id !== chat.id);
   const updated_at = chat.log.entries.at(-1)?.at;
-  const current = chat.id && updated_at ? [{ id: chat.id, title: chat.title ?? "", updated_at }] : [];
+  const current =
+    chat.id && updated_at && !boot.chat.isRun ? [{ id: chat.id, title: chat.title ?? "", updated_at }] : [];
   const listed = [...current, ...others].sort((a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at));
   return (
     <nav id="agent-sidebar" aria-label="Conversations" data-open={isOpen}>
@@ -44,7 +45,17 @@ export function Sidebar({ isOpen }: { isOpen: boolean }) {
       </ul>
       <p class="agent-row">
         <a href={`${boot.root}/documents`}>Documents</a>
-        <a href={`${boot.root}/changes`}>Changes to the data</a>
+        <a href={`${boot.root}/changes`}>Changes</a>
+        {boot.may.background && (
+          <a href={`${boot.root}/background`}>
+            Background{" "}
+            {boot.waiting > 0 && (
+              <span class="agent-badge" title="Waiting for you">
+                {boot.waiting}
+              </span>
+            )}
+          </a>
+        )}
       </p>
     </nav>
   );

@@ -1,8 +1,10 @@
 import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
+import { boot } from "./boot";
+import { Status } from "./runs/Runs";
 import { CallView } from "./CallView";
 import { chat } from "./chat";
-import type { Call, Turn } from "./log";
+import type { Call, Notice, Turn } from "./log";
 import { Markdown } from "./Markdown";
 
 export function UserMessage({ text, queued }: { text: string; queued?: boolean }) {
@@ -11,6 +13,23 @@ export function UserMessage({ text, queued }: { text: string; queued?: boolean }
       <p>{text}</p>
       {queued && <span class="agent-muted">Queued</span>}
     </div>
+  );
+}
+
+export function Notices({ notices }: { notices: Notice[] }) {
+  return (
+    <>
+      {" "}
+      {notices.map(({ seq, conversation, status, goal, text }) => (
+        <div key={seq} class="agent-card">
+          <p class="agent-row">
+            <Status status={status} />{" "}
+            {conversation ? <a href={`${boot.root}/${conversation}`}>Background agent: {goal}</a> : "Background agent"}
+          </p>
+          <Markdown text={text} />
+        </div>
+      ))}
+    </>
   );
 }
 
@@ -61,7 +80,8 @@ function draw(turn: Turn, isLast: boolean) {
       {!turn.ending && !isBusy && !draft.text && !draft.reasoning && (
         <p class="agent-thinking">{notice || "Thinking…"}</p>
       )}
-      {turn.ending && <Ending ending={turn.ending} isLast={isLast && !chat.log.queue.size} />}
+      {turn.ending && <Ending ending={turn.ending} isLast={isLast && !chat.log.queue.size && !boot.chat.isRun} />}
+      <Notices notices={turn.notices} />
     </article>
   );
 }

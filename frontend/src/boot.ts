@@ -8,8 +8,11 @@ export interface History {
 
 interface Boot {
   root: string;
-  chat: { id: string | null; title: string | null; entries: Entry[] };
+  chat: { id: string | null; title: string | null; entries: Entry[]; isRun?: boolean };
+  view: "chat" | "document" | "runs";
   document: string | null;
+  may: { chat: boolean; background: boolean };
+  waiting: number;
   history: History;
   model: { id: string | null; problem: string | null };
   databases: string[];

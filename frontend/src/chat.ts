@@ -110,7 +110,7 @@ class Chat {
       this.source = undefined;
       this.offline = offline;
       this.onChange();
-      const busy = offline || this.log.open;
+      const busy = offline || this.log.open || this.log.expectsNotice || (boot.chat.isRun && !this.log.head);
       const wait = this.again ? 0 : busy ? BUSY_POLL_MS * (offline ? 1 : 2) : IDLE_POLL_MS;
       this.timer = window.setTimeout(() => (busy || !wait || !document.hidden) && this.follow(), wait);
     };

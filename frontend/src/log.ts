@@ -51,7 +51,16 @@ export interface Step {
   partial?: boolean;
 }
 
+export interface Notice {
+  seq: number;
+  conversation: string;
+  status: "completed" | "error" | "cancelled";
+  goal: string;
+  text: string;
+}
+
 export interface Turn {
+  notices: Notice[];
   seq: number;
   text: string;
   steps: Step[];
@@ -67,6 +76,7 @@ export type Entry = { seq: number; at: string } & (
   | ({ type: "call_finished"; call: string } & Result)
   | ({ type: "asked"; call: string } & Asked)
   | ({ type: "settled"; request: string } & Settlement)
+  | ({ type: "notified" } & Notice)
   | { type: "turn_ended"; outcome: string; message: string }
 );
 
@@ -82,6 +92,7 @@ const blank = (): Step => ({ text: "", reasoning: "", calls: [] });
 export class Log {
   entries: Entry[] = [];
   turns: Turn[] = [];
+  notices: Notice[] = []; // those from before the first turn
   queue = new Map<number, string>();
   draft = blank();
   notice = "";
@@ -101,6 +112,14 @@ export class Log {
 
   get pending() {
     return (this.open?.steps.at(-1)?.calls ?? []).flatMap((call) => call.asked).filter((asked) => !asked.settled);
+  }
+
+  /** Whether a background run that was started here has yet to report. */
+  get expectsNotice() {
+    const spawned = this.entries.filter(
+      (entry) => entry.type === "call_finished" && entry.output.startsWith('{"agent_id"'),
+    );
+    return spawned.length > this.entries.filter(({ type }) => type === "notified").length;
   }
 
   forgetDraft() {
@@ -128,10 +147,11 @@ export class Log {
     this.entries.push(entry);
     if (entry.type === "message") this.queue.set(entry.seq, entry.text);
     if (entry.type === "turn_started" && this.queue.has(entry.message)) {
-      this.turns.push({ seq: entry.message, text: this.queue.get(entry.message)!, steps: [], version: 0 });
+      this.turns.push({ seq: entry.message, text: this.queue.get(entry.message)!, steps: [], notices: [], version: 0 });
       this.queue.delete(entry.message);
     }
     const turn = this.turns.at(-1);
+    if (entry.type === "notified") (turn?.notices ?? this.notices).push(entry);
     if (!turn) return; // it belongs to a turn that has not been loaded
     const calls = turn.steps.at(-1)?.calls ?? [];
     switch (entry.type) {

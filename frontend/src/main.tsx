@@ -2,6 +2,7 @@ import { render } from "preact";
 import { App } from "./App";
 import { boot } from "./boot";
 import { chat } from "./chat";
+import { Runs } from "./runs/Runs";
 import { Panel } from "./documents/Panel";
 
 // The API of browser tasks; docs/plugins.md describes it.
@@ -20,5 +21,6 @@ const datasetteAgent = {
 };
 
 Object.assign(window, { datasetteAgent });
-render(boot.document ? <Panel id={boot.document} /> : <App />, document.getElementById("agent")!);
+const views = { chat: <App />, document: <Panel id={boot.document!} />, runs: <Runs /> };
+render(views[boot.view], document.getElementById("agent")!);
 chat.start();

@@ -80,6 +80,29 @@ async def menu_links(datasette: Any, actor: Actor) -> list[Json]:
     return await _chat_links(datasette, actor)
 
 
+async def _explore_links(datasette: Any, actor: Actor, *names: str) -> list[Json]:
+    from datasette.utils import tilde_encode
+
+    href = datasette.urls.path(f"/-/agent/explore/{'/'.join(map(tilde_encode, names))}")
+    link = {"href": href, "label": "Explore with AI agent", "description": "A report whose figures you can check"}
+    return [link] if await datasette.allowed(action=EXPLORE, actor=actor) else []
+
+
+@hookimpl
+async def database_actions(datasette: Any, actor: Actor, database: str) -> list[Json]:
+    return await _explore_links(datasette, actor, database)
+
+
+@hookimpl
+async def table_actions(datasette: Any, actor: Actor, database: str, table: str) -> list[Json]:
+    return await _explore_links(datasette, actor, database, table)
+
+
+@hookimpl
+async def view_actions(datasette: Any, actor: Actor, database: str, view: str) -> list[Json]:
+    return await _explore_links(datasette, actor, database, view)
+
+
 @hookimpl
 async def homepage_actions(datasette: Any, actor: Actor) -> list[Json]:
     description = "Ask about your data in plain words"

@@ -56,6 +56,39 @@ STEPS = [
             created_at text not null
         )""",
         "create index datasette_agent_documents_by_owner on datasette_agent_documents (owner, id)",
+        """create table datasette_agent_runs (
+            id text primary key,
+            conversation_id text not null unique references datasette_agent_conversations (id),
+            owner text not null,
+            actor_id text,
+            goal text not null,
+            plan text not null,
+            spawned_by_conversation_id text,
+            report_id text,
+            status text not null,
+            question text,
+            final_message text,
+            error text,
+            created_at text not null,
+            started_at text,
+            updated_at text not null
+        )""",
+        "create index datasette_agent_runs_by_owner on datasette_agent_runs (owner, started_at)",
+        "create index datasette_agent_runs_by_status on datasette_agent_runs (status, owner)",
+        """create table datasette_agent_reports (
+            id text primary key,
+            owner text not null,
+            actor_id text,
+            agent_id text,
+            database_name text not null,
+            table_name text,
+            extra_prompt text,
+            created_at text not null
+        )""",
+        "create index datasette_agent_reports_by_owner on datasette_agent_reports (owner, database_name)",
+        """create table datasette_agent_citations (
+            report text not null, number integer not null, data text not null, primary key (report, number)
+        )""",
         """create table datasette_agent_images (
             change text not null, number integer not null, part integer not null, data blob not null,
             primary key (change, number, part)

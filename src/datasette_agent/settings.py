@@ -37,6 +37,10 @@ class Settings(ScopedSettings):
     max_change_rows: int = Field(10_000_000, ge=1)
     undo_rows: int = Field(2_000_000, ge=0)
     change_history_days: float = Field(30, gt=0, le=36_500)
+    concurrent_runs: int = Field(4, ge=1)
+    run_steps: int = Field(50, ge=1)
+    run_tokens: int = Field(1_000_000, ge=1)
+    run_seconds: float = Field(1_800, gt=0)
     schema_characters: int = Field(10_000, ge=0)
     values_in_prompt: bool = True
     suggestions: list[str] = []

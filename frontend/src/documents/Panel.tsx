@@ -3,6 +3,7 @@ import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } fro
 import { boot } from "../boot";
 import { Markdown } from "../Markdown";
 import { Editor } from "./editor";
+import { Citation, ReportBar } from "./Report";
 import { SqlPreview } from "./SqlPreview";
 import { Versions } from "./Versions";
 
@@ -34,6 +35,25 @@ function TextBox({ editor }: { editor: Editor }) {
 function Preview({ editor }: { editor: Editor }) {
   const { kind, title, version } = editor.saved!;
   const [broken, setBroken] = useState<number>();
+  const [cited, cite] = useState<string>();
+  const onClick = (event: Event) => {
+    const number = (event.target as Element)
+      .closest("a")
+      ?.getAttribute("href")
+      ?.match(/^#q(\d+)$/)?.[1];
+    if (number) event.preventDefault();
+    cite(number);
+  };
+  if (editor.saved!.is_report) {
+    return (
+      <>
+        <div onClick={onClick}>
+          <Markdown text={editor.text.replace(/(?<!\\)\[q(\d+)\]/g, "[q$1](#q$1)")} />
+        </div>
+        {cited && <Citation report={editor.id} number={cited} onClose={() => cite(undefined)} />}
+      </>
+    );
+  }
   if (kind === "markdown") return <Markdown text={editor.text} />;
   if (kind === "sql") return <SqlPreview editor={editor} />;
   if (broken === version) return <p class="agent-problem">This is not well-formed SVG, so it cannot be shown.</p>;
@@ -56,7 +76,7 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
     <aside class="agent-panel" aria-label="Document">
       <header class="agent-row">
         <h2>{saved?.title ?? "Loading…"}</h2>
-        <a href={`${editor.url}/download`}>Download</a>
+        {!saved?.is_report && <a href={`${editor.url}/download`}>Download</a>}
         {onClose ? (
           <>
             <a href={editor.url}>Full page</a>
@@ -65,11 +85,14 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
             </button>
           </>
         ) : (
-          <a href={`${boot.root}${saved?.conversation ? `/${saved.conversation}` : ""}?document=${id}`}>
-            Open beside the chat
-          </a>
+          boot.may.chat && (
+            <a href={`${boot.root}${saved?.conversation ? `/${saved.conversation}` : ""}?document=${id}`}>
+              Continue in a chat
+            </a>
+          )
         )}
       </header>
+      {saved?.is_report && <ReportBar id={id} onProgress={() => void editor.sync()} />}
       <div class="agent-row agent-tabs">
         {TABS.map((name) => (
           <button aria-pressed={tab === name} onClick={() => setTab(name)}>

@@ -15,6 +15,7 @@ export interface Saved {
   version: number;
   content: string;
   parameters: string[];
+  is_report: boolean;
 }
 
 export class Editor {

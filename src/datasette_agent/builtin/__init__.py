@@ -1,13 +1,9 @@
 """The built-in tools and the prompt."""
 
-from typing import Any
-
-from ..common import per_instance
-from ..runtime.agent import Agent
 from .documents.tool import DOCUMENT
-from .prompt import brief
 from .queries import SQL_QUERY
 from .rows import ROW_TOOLS
+from .runs.tools import CHECK, SPAWN
 from .saving import SAVE_QUERY
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
@@ -21,10 +17,7 @@ TOOLS = [
     EXECUTE_WRITE_SQL,
     UNDO_CHANGE,
     DOCUMENT,
+    SPAWN,
+    CHECK,
     *ROW_TOOLS.values(),
 ]
-
-
-@per_instance
-def agent_of(datasette: Any) -> Agent:
-    return Agent(datasette, brief)

@@ -17,8 +17,9 @@ from ..runtime.models import models_of
 from ..runtime.reference_import import import_conversations
 from ..settings import instructions_of, settings_of
 from ..storage import StorageError, storage_of
-from . import agent_of
 from .kept_queries import kept_queries_of
+from .reference_import import import_runs_and_reports
+from .services import agent_of, supervisor_of
 
 TIDY_SECONDS = 3600
 
@@ -30,11 +31,13 @@ async def start(datasette: Any) -> None:
     try:
         if persistent_internal_path(datasette) and await internal.table_exists("agent_messages"):
             await import_conversations(storage)
+            await import_runs_and_reports(datasette)
         await kept_queries_of(datasette).restore()
     except StorageError as error:
         raise StartupError(f"{error} ({storage.path})") from None
     datasette.add_background_task(lambda _: kept_queries_of(datasette).follow(), name="datasette-agent-queries")
     datasette.add_background_task(lambda _: catalog_of(datasette).keep_up(), name="datasette-agent-catalog")
+    datasette.add_background_task(lambda _: supervisor_of(datasette).keep_admitting(), name="datasette-agent-runs")
     datasette.add_background_task(_keep_changes, name="datasette-agent-changes")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")
 

@@ -19,8 +19,17 @@ _DOING = {
     "db_update": "Changing rows",
     "db_delete": "Deleting rows",
     "document": "Working on a document",
+    "spawn_background_agent": "Starting a background agent",
+    "append_to_report": "Adding to the report",
 }
 
+_SAID = {
+    "save_query": "Saved the query {name}",
+    "spawn_background_agent": "Started a background agent",
+    "check_background_agent": "Checked on a background agent: {status}",
+    "append_to_report": "Added to the report",
+    "mark_finished": "Finished",
+}
 _QUERIES = ("sql_query", "db_read")
 _DOCUMENT_VERBS = {"create": "Created", "view": "Read", "undo_edit": "Undid an edit of", "save": "Saved"}
 
@@ -75,8 +84,8 @@ def _done(name: str, result: Json, rows: int) -> str:
     if name == "search":
         values = sum(len(found["values"]) for found in result["values"])
         return f"Searched: {plural(len(result['tables']), 'table')}, {plural(values, 'value')}"
-    if name == "save_query":
-        return f"Saved the query {result['name']}"
+    if name in _SAID:
+        return _SAID[name].format_map(result)
     if name == "document":
         about = result.get("_document") or {"command": "view", "title": plural(len(result["documents"]), "title")}
         return f"{_DOCUMENT_VERBS.get(about['command'], 'Edited')} {about['title']}"

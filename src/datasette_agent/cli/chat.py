@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
-from ..builtin import agent_of
 from ..builtin.commands import command_in
+from ..builtin.services import agent_of
 from ..common import Json
 from ..data.catalog import catalog_of
 from ..data.errors import DataError

@@ -1,6 +1,7 @@
 """The one door for reading: every query of a model or a user comes through `read`."""
 
 import csv
+import math
 import sqlite3
 import time
 from collections.abc import Callable
@@ -31,6 +32,7 @@ class Query:
     parameters: Json
     # For SQL that we made from a filter, which needs only view-table: adds the SQL functions that it calls.
     generated_for: Callable[[sqlite3.Connection], None] | None = None
+    seconds: float = math.inf  # to be stricter than the setting
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable
     reach = {"main": seen}
     if datasette.crossdb and seen.name == "_memory":
         reach |= await _attached(datasette, actor)
-    seconds = settings_of(datasette).query_seconds
+    seconds = min(settings_of(datasette).query_seconds, query.seconds)
 
     add_functions = query.generated_for or (lambda _: None)
 

@@ -7,19 +7,23 @@ import unicodedata
 import Stemmer
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")  # scripts without spaces: by sign
-_ACCENT = re.compile(r"[\u0300-\u036f]|['\u2019]s\b|['\u2019]")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+_APOSTROPHE = re.compile(r"['\u2019]s\b|['\u2019]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)")
 _NO_DECOMPOSITION = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _threads = threading.local()  # a stemmer has state
 
 
-def stems(text: str) -> list[str]:
+def folded(text: str) -> str:
+    """Without case and accents."""
     text = text.casefold()
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text).translate(_NO_DECOMPOSITION)
+    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_NO_DECOMPOSITION)
+
+
+def stems(text: str) -> list[str]:
     if not hasattr(_threads, "stemmer"):
         _threads.stemmer = Stemmer.Stemmer("english")
-    found: list[str] = _threads.stemmer.stemWords(_WORD.findall(_ACCENT.sub("", text)))
+    found: list[str] = _threads.stemmer.stemWords(_WORD.findall(_APOSTROPHE.sub("", folded(text))))
     return found
 
 

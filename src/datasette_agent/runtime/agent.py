@@ -18,6 +18,7 @@ from .endings import ending
 from .events import Caller, Command, Event, MessageSent, TurnEnded, TurnResumed, TurnStarted
 from .log import LEASE_SECONDS, LeaseLost, Log, Record
 from .loop import advance
+from .runs import Supervisor
 from .state import State
 
 LONGEST_MESSAGE = 200_000
@@ -40,10 +41,10 @@ class Refused(Exception):
 
 
 class Agent:
-    def __init__(self, datasette: Any, brief: Briefer) -> None:
+    def __init__(self, datasette: Any, brief: Briefer, supervisor: Supervisor) -> None:
         self.storage = storage_of(datasette)
         self.log = Log(self.storage)
-        self._datasette, self._brief = datasette, brief
+        self._datasette, self._brief, self._supervisor = datasette, brief, supervisor
         self._open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         self._recent: deque[Conversation] = deque(maxlen=KEPT_CONVERSATIONS)
         self._drivers: dict[str, asyncio.Task[None]] = {}
@@ -131,7 +132,7 @@ class Agent:
         head = state.head
 
         def abandon(state: State) -> list[Event]:
-            if (permitted and recent) or state.head != head or not state.has_work:
+            if (permitted and recent) or state.run or state.head != head or not state.has_work:
                 return []
             events = ending(state.turn, "failed", ABANDONED, []) if state.turn else []
             return events + [e for seq in state.queue for e in (TurnStarted(seq), TurnEnded("failed", ABANDONED))]
@@ -149,14 +150,19 @@ class Agent:
         try:
             while True:
                 if await self.log.claim(conversation.id):
+                    head, due_at = -1, None  # it stays due unless it comes to rest
                     try:
+                        await self._observe(conversation)
                         await self._advance_under_lease(conversation)
+                        head, due_at = state.head, state.due_at
+                        await self._observe(conversation)
                     finally:
-                        await self.log.release(conversation.id, state.head, state.due_at)
+                        await self.log.release(conversation.id, head, due_at)
                 else:
                     await asyncio.sleep(POLL_SECONDS)
                     await conversation.catch_up()
-                if not state.has_work:
+                    head = state.head
+                if not state.has_work and state.head == head:
                     return
         except Exception as error:  # the sweep tries again
             logger.error("A conversation could not go on: %s", error, exc_info=not isinstance(error, StorageError))
@@ -164,9 +170,15 @@ class Agent:
         finally:
             del self._drivers[conversation.id]
 
+    async def _observe(self, conversation: Conversation) -> None:
+        if conversation.state.run:
+            await self._supervisor.observe(conversation)
+
     async def _advance_under_lease(self, conversation: Conversation) -> None:
         loop = asyncio.get_running_loop()
-        step = conversation.step = asyncio.create_task(advance(self._datasette, conversation, self._brief))
+        step = conversation.step = asyncio.create_task(
+            advance(self._datasette, conversation, self._brief, self._supervisor)
+        )
         renewed = loop.time()
         try:
             while not (await asyncio.wait([step], timeout=POLL_SECONDS))[0]:

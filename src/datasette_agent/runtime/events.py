@@ -43,6 +43,7 @@ class MessageSent:
     text: str
     caller: Caller
     command: Command | None = None
+    run: str | None = None  # the background run whose goal this is
     type: Literal["message"] = "message"
 
 
@@ -124,6 +125,18 @@ class Settled:
 
 
 @dataclass(frozen=True)
+class Notified:
+    """A background run that was started in this conversation has ended."""
+
+    run: str
+    conversation: str
+    status: str
+    goal: str
+    text: str
+    type: Literal["notified"] = "notified"
+
+
+@dataclass(frozen=True)
 class TurnEnded:
     outcome: Outcome
     message: str = ""
@@ -141,6 +154,7 @@ Event = (
     | Asked
     | Claimed
     | Settled
+    | Notified
     | TurnEnded
 )
 

@@ -12,7 +12,7 @@ from llm.parts import Part, TextPart, ToolResultPart
 
 from ..common import compact
 from .events import Note
-from .outputs import shrink
+from .outputs import MODEL_CHARACTERS, shrink
 from .state import Call, Step, Turn
 
 BYTES_PER_TOKEN = 3.5
@@ -23,6 +23,7 @@ REPEATED = (
     "\n[You made this same call before and got this same result. "
     "Do not make it again: answer the user from it, or try something different.]"
 )
+GO_ON = "Go on with the goal. If it is met, or cannot be, call mark_finished."
 _ENDINGS = {"answered": "(The user has been shown that result.)", "stopped": "(The user stopped me here.)"}
 
 
@@ -116,6 +117,9 @@ class History:
             offered = notes if is_current else turn.notes if turn.seq >= self._shrunk_before else []
             new = [note for note in offered if note not in told and may_show(note)]
             told.update(new)
+            for notice in turn.notices:
+                report = f"[Background agent {notice.run} {notice.status}]\n{shrink(notice.text, MODEL_CHARACTERS)}"
+                pieces += [_said("user", report), _said("assistant", "(The user has been shown that report.)")]
             pieces.append(_opening(turn, new))
             for step in turn.steps:
                 # A cut reply is not continued, but made again.
@@ -123,6 +127,7 @@ class History:
                     key = (step.seq, SHRUNK_CHARACTERS if step.seq < self._shrunk_before else last_limit)
                     kept[key] = self._pieces.get(key) or _step(step, key[1])
                     pieces.append(kept[key])
+                    pieces += [_said("user", GO_ON)] if turn.message.run and not step.calls else []
             # Several providers insist that the assistant speaks between a result and the user's next message.
             if not is_current and pieces[-1].messages[-1].role != "assistant":
                 pieces.append(_said("assistant", _ENDINGS.get(turn.outcome or "", "(I did not finish.)")))

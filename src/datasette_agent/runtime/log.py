@@ -42,6 +42,11 @@ def title_of(message: str) -> str:
     return message[:TITLE_CHARACTERS] + ("..." if len(message) > TITLE_CHARACTERS else "")
 
 
+def insert_conversation(connection: sqlite3.Connection, conversation: str, owner: str, title: str | None) -> None:
+    sql = "insert into datasette_agent_conversations (id, owner, title, created_at, updated_at) values (?, ?, ?, ?, ?)"
+    connection.execute(sql, [conversation, owner, title, at := now(), at])
+
+
 def insert_entries(connection: sqlite3.Connection, conversation: str, entries: Sequence[Entry]) -> None:
     connection.executemany(
         "insert into datasette_agent_events values (?, ?, ?, ?, ?)",
@@ -57,8 +62,7 @@ class Log:
     async def create(self, owner: str) -> Record:
         at = now()
         record = Record(new_id(), owner, None, at, at, 0)
-        sql = "insert into datasette_agent_conversations (id, owner, created_at, updated_at) values (?, ?, ?, ?)"
-        await self._update(sql, record.id, owner, at, at)
+        await self._storage.write(lambda connection: insert_conversation(connection, record.id, owner, None))
         return record
 
     async def record(self, conversation: str) -> Record | None:
@@ -66,8 +70,9 @@ class Log:
         return Record(*rows[0]) if rows else None
 
     async def records(self, owner: str, limit: int, before: tuple[str, str] = ("~", "")) -> list[Record]:
-        """An owner's conversations that have begun, latest first. `before` is an (updated_at, id) to go on from."""
+        """An owner's chats that have begun, latest first. `before` is an (updated_at, id) to go on from."""
         sql = f"""{_RECORD} where owner = ? and head > 0 and (updated_at, id) < (?, ?)
+                  and id not in (select conversation_id from datasette_agent_runs)
                   order by updated_at desc, id desc limit ?"""
         return [Record(*row) for row in await self._select(sql, owner, *before, limit)]
 

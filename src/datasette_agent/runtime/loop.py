@@ -18,6 +18,7 @@ from .events import Briefed, CallsStarted, Command, Event, Outcome, Replied, Tur
 from .failures import Failure
 from .log import LeaseLost
 from .prompter import Prompter
+from .runs import Supervisor, finishing_call, spent_budget
 from .state import Call, State, Turn
 
 MOST_REPEATS = 2
@@ -32,11 +33,11 @@ class _TurnOver(Exception):
     """Someone else ended the turn while a step was under way."""
 
 
-async def advance(datasette: Any, conversation: Conversation, brief: Briefer) -> None:
+async def advance(datasette: Any, conversation: Conversation, brief: Briefer, supervisor: Supervisor) -> None:
     """Go on until there is nothing to do, or someone must be waited for. The caller holds the lease."""
     while conversation.state.has_work:
         if turn := conversation.state.turn:
-            await _TurnRunner(datasette, conversation, turn, brief).run()
+            await _TurnRunner(datasette, conversation, turn, brief, supervisor).run()
         else:
             await conversation.commit(_start_next, leased=True)
 
@@ -55,9 +56,11 @@ def _call_id() -> str:
 
 
 class _TurnRunner:
-    def __init__(self, datasette: Any, conversation: Conversation, turn: Turn, brief: Briefer) -> None:
+    def __init__(
+        self, datasette: Any, conversation: Conversation, turn: Turn, brief: Briefer, supervisor: Supervisor
+    ) -> None:
         self._datasette, self._conversation, self._turn = datasette, conversation, turn
-        self._settings = settings_of(datasette)
+        self._settings, self._supervisor = settings_of(datasette), supervisor
         self._caller, self._resumed_at = turn.caller, turn.resumed_at
         self._tools: dict[str, AgentTool] | None = None
         self._prompter = Prompter(datasette, conversation, brief)
@@ -89,16 +92,24 @@ class _TurnRunner:
             await self._commit(lambda: ending(turn, "superseded", "", [], by) if state.is_superseded else [])
         elif (command := turn.message.command) and not steps:
             await self._commit(lambda: [_command_reply(command)])
-        elif command or (steps and all(call.output and call.output.is_final for call in steps[-1].calls)):
-            await self._end("answered")
-        elif steps and all(call.repeats >= MOST_REPEATS for call in steps[-1].calls):
-            await self._end(
-                "repeating", "The model keeps making the same call, so it was paused. Continue, or rephrase."
-            )
-        elif len(steps) >= self._settings.max_steps:
-            await self._end("step_limit", f"Paused after {plural(len(steps), 'step')}. Continue to let it go on.")
+        elif reason := self._reason_to_end():
+            await self._end(*reason)
         else:
             await self._call_model()
+
+    def _reason_to_end(self) -> tuple[Outcome, str] | None:
+        turn, steps = self._turn, self._turn.recent_steps
+        calls = steps[-1].calls if steps else []
+        is_final = calls and all(call.output and call.output.is_final for call in calls)
+        if turn.message.command or (finishing_call(turn) if turn.message.run else is_final):
+            return "answered", ""
+        if calls and all(call.repeats >= MOST_REPEATS for call in calls):
+            return "repeating", "The model keeps making the same call, so it was stopped."
+        if turn.message.run:
+            return ("step_limit", spent) if (spent := spent_budget(turn, self._settings)) else None
+        if len(steps) >= self._settings.max_steps:
+            return "step_limit", f"Paused after {plural(len(steps), 'step')}. Continue to let it go on."
+        return None
 
     async def _commit(self, decide: Callable[[], Sequence[Event]]) -> None:
         def while_open(state: State) -> Sequence[Event]:
@@ -113,7 +124,9 @@ class _TurnRunner:
 
     async def _all_tools(self) -> dict[str, AgentTool]:
         if self._tools is None:
-            self._tools = {tool.name: tool for tool in await get_agent_tools(self._datasette)}
+            run = self._turn.message.run
+            tools = await (self._supervisor.tools_for(run) if run else get_agent_tools(self._datasette))
+            self._tools = {tool.name: tool for tool in tools}
         return self._tools
 
     async def _run_calls(self, calls: list[Call]) -> None:
@@ -152,7 +165,9 @@ class _TurnRunner:
         reply, notes = await self._prompter.reply(self._caller, list((await self._all_tools()).values()))
         self._make_ids_unique(reply)
         briefed = [Briefed(notes)] if notes != self._turn.notes else []
-        await self._commit(lambda: [*briefed, reply, *([] if reply.calls else [TurnEnded("answered")])])
+        await self._commit(
+            lambda: [*briefed, reply, *([] if reply.calls or self._turn.message.run else [TurnEnded("answered")])]
+        )
 
     def _make_ids_unique(self, reply: Replied) -> None:
         """Some servers give no ids, or number each reply's calls from zero."""

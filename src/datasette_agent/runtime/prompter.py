@@ -11,6 +11,7 @@ from llm.parts import TextPart
 from ..common import compact
 from ..settings import settings_of
 from ..tools import AgentTool, filter_tools_for_actor
+from . import runs
 from .briefing import Briefer, Briefing
 from .conversation import Conversation
 from .events import Caller, Chunk, Note, Replied
@@ -82,7 +83,8 @@ class Prompter:
             permitted = await filter_tools_for_actor(self._datasette, caller.actor, useful)
             self.offered = [llm.Tool(tool.name, tool.description, tool.input_schema) for tool in permitted]
         briefing = self._briefing
-        fixed = size_of(briefing.system + compact([(t.name, t.description, t.input_schema) for t in self.offered]))
+        text = briefing.system + (runs.INSTRUCTIONS if turns[-1].message.run else "")
+        fixed = size_of(text + compact([(t.name, t.description, t.input_schema) for t in self.offered]))
         messages, size = self._conversation.history.messages(turns, briefing.notes, briefing.may_show, budget - fixed)
-        system = llm.Message("system", [TextPart(text=briefing.system)])  # with `messages=`, llm drops `system=`
+        system = llm.Message("system", [TextPart(text=text)])  # with `messages=`, llm drops `system=`
         return _Prompt([system, *messages], briefing.notes, fixed + size)

@@ -1,13 +1,27 @@
 """Bring in the conversations of datasette-agent 0.4a0, once each, changing none of its tables."""
 
+import functools
 import json
 import logging
+import re
 import sqlite3
 from collections.abc import Iterator
 
 from ..common import Json, compact, new_id
 from ..storage import Storage
-from .events import Asked, Caller, CallFinished, Entry, Event, MessageSent, Replied, Settled, TurnEnded, TurnStarted
+from .events import (
+    Asked,
+    Caller,
+    CallFinished,
+    Entry,
+    Event,
+    MessageSent,
+    Notified,
+    Replied,
+    Settled,
+    TurnEnded,
+    TurnStarted,
+)
 from .log import insert_entries, owner_of
 
 UNFINISHED = "This turn had not finished when it was imported."
@@ -16,37 +30,55 @@ logger = logging.getLogger(__name__)
 
 
 async def import_conversations(storage: Storage) -> None:
-    waiting = """select id from agent_conversations
-                 where id not in (select id from datasette_agent_imports where source = 'agent_conversations')"""
-    for (identifier,) in await storage.read(lambda connection: connection.execute(waiting).fetchall()):
+    for old in await storage.read(lambda connection: not_yet_imported(connection, "agent_conversations")):
         try:
-            await storage.write(lambda connection, id=identifier: _import(connection, id))  # type: ignore[misc]
+            await storage.write(functools.partial(_import, old=old))
         except (ValueError, KeyError, TypeError) as error:
-            logger.error("The conversation %s is damaged, and was not imported: %r", identifier, error)
+            logger.error("The conversation %s is damaged, and was not imported: %r", old["id"], error)
 
 
-def _rows(connection: sqlite3.Connection, table: str, key: str, value: str) -> list[Json]:
+def _rows(connection: sqlite3.Connection, table: str, condition: str, value: str) -> list[Json]:
     """Older releases lack some tables and columns."""
     if not connection.execute("select 1 from sqlite_master where name = ?", [table]).fetchone():
         return []
-    cursor = connection.execute(f"select * from {table} where {key} = ? order by rowid", [value])
+    cursor = connection.execute(f"select * from {table} where {condition} order by rowid", [value])
     return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
 
 
-def _import(connection: sqlite3.Connection, identifier: str) -> None:
-    mark = "insert into datasette_agent_imports values ('agent_conversations', ?) on conflict do nothing"
-    if not connection.execute(mark, [identifier]).rowcount:
-        return  # another process got here first
-    [old] = _rows(connection, "agent_conversations", "id", identifier)
-    tables = ("agent_messages", "agent_responses", "agent_questions", "agent_browser_tasks")
-    translation = _Translation(old, *(_rows(connection, table, "conversation_id", identifier) for table in tables))
+def not_yet_imported(connection: sqlite3.Connection, table: str) -> list[Json]:
+    return _rows(connection, table, "id not in (select id from datasette_agent_imports where source = ?)", table)
+
+
+def mark_imported(connection: sqlite3.Connection, table: str, identifier: str) -> bool:
+    """False if another process got there first."""
+    sql = "insert into datasette_agent_imports values (?, ?) on conflict do nothing"
+    return connection.execute(sql, [table, identifier]).rowcount > 0
+
+
+def old_owner(old: Json) -> str:
+    """Anonymous visitors shared everything. No one browser can claim it now, so it goes to root."""
+    return owner_of("root" if old["actor_id"] is None else old["actor_id"])
+
+
+def _import(connection: sqlite3.Connection, old: Json) -> None:
+    if not mark_imported(connection, "agent_conversations", identifier := old["id"]):
+        return
+    tables = (
+        "agent_messages",
+        "agent_responses",
+        "agent_questions",
+        "agent_browser_tasks",
+        "agent_pending_notifications",
+    )
+    *held, notices = (_rows(connection, table, "conversation_id = ?", identifier) for table in tables)
+    translation = _Translation(old, *held)
+    for notice in notices:
+        translation.notice(notice)
     entries = translation.entries
-    # Anonymous visitors shared their conversations. No one browser can claim them now, so they go to root.
-    owner = owner_of("root" if old["actor_id"] is None else old["actor_id"])
     connection.execute(
         """insert into datasette_agent_conversations (id, owner, title, created_at, updated_at, head)
            values (?, ?, ?, ?, ?, ?)""",
-        [identifier, owner, old["title"], old["created_at"], old["updated_at"], len(entries)],
+        [identifier, old_owner(old), old["title"], old["created_at"], old["updated_at"], len(entries)],
     )
     insert_entries(connection, identifier, entries)
 
@@ -76,6 +108,13 @@ class _Translation:
                 self._reply(row, is_last=row is spoken[-1])
         if not self._is_waiting:
             self._end_turn()
+
+    def notice(self, row: Json) -> None:
+        found = re.match(r"\[Background agent (\w+) (\w+)\]\s*", row["content"])
+        run, status, text = (
+            (found[1], found[2], row["content"][found.end() :]) if found else ("", "completed", row["content"])
+        )
+        self._add(Notified(run, "", status, "", text), row["created_at"])
 
     def _add(self, event: Event, at: str | None = None) -> None:
         self.entries.append(Entry(len(self.entries) + 1, at or self._at, event))

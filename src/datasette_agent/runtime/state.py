@@ -1,7 +1,7 @@
 """Where a conversation stands: a fold of its recent events."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, assert_never
 
@@ -16,6 +16,7 @@ from .events import (
     Entry,
     MessageSent,
     Note,
+    Notified,
     Outcome,
     Replied,
     Settled,
@@ -77,10 +78,13 @@ class Turn:
     seq: int  # that of its message
     message: MessageSent
     caller: Caller
+    notices: list[Notified]  # those that arrived before it
     notes: list[Note] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     resumed_at: int = 0  # how many steps there were at the last Retry or Continue
     outcome: Outcome | None = None
+    closing_message: str = ""
+    seconds: float = 0  # spent on model calls and tools, not on waiting
 
     @property
     def recent_steps(self) -> list[Step]:
@@ -108,6 +112,8 @@ class State:
     updated_at: str = ""
     turns: list[Turn] = field(default_factory=list)
     queue: dict[int, MessageSent] = field(default_factory=dict)
+    notices: list[Notified] = field(default_factory=list)  # for the next turn
+    reported_runs: set[str] = field(default_factory=set)
 
     @property
     def turn(self) -> Turn | None:
@@ -117,6 +123,10 @@ class State:
     @property
     def pending(self) -> list[Request]:
         return self.turn.pending if self.turn else []
+
+    @property
+    def run(self) -> str | None:
+        return self.turns[0].message.run if self.turns else None
 
     @property
     def is_superseded(self) -> bool:
@@ -141,12 +151,20 @@ class State:
         return next((request for call in calls for request in call.requests if request.id == identifier), None)
 
     def apply(self, entry: Entry) -> None:
-        self.head, self.updated_at, event = entry.seq, entry.at, entry.event
-        if isinstance(event, MessageSent):
+        before, self.head, self.updated_at, event = self.updated_at, entry.seq, entry.at, entry.event
+        if self.turn and isinstance(event, Replied | CallFinished):
+            since = datetime.fromisoformat(entry.at) - datetime.fromisoformat(before)
+            # A reply knows its own time, which leaves out any time that the server was down.
+            self.turn.seconds += event.milliseconds / 1000 if isinstance(event, Replied) else since.total_seconds()
+        if isinstance(event, Notified):
+            self.notices.append(event)
+            self.reported_runs.add(event.run)
+        elif isinstance(event, MessageSent):
             self.queue[entry.seq] = event
         elif isinstance(event, TurnStarted):
             if message := self.queue.pop(event.message, None):
-                self.turns.append(Turn(event.message, message, message.caller))
+                self.turns.append(Turn(event.message, message, message.caller, self.notices))
+                self.notices = []
             if len(self.turns) > KEPT_TURNS:  # many at once, so that the start of the prompt seldom moves
                 del self.turns[: KEPT_TURNS // 4]
         elif self.turns:  # otherwise it belongs to a turn from before those that were loaded
@@ -182,10 +200,11 @@ def _apply_to_turn(turn: Turn, entry: Entry) -> None:
             request = next(request for request in turn.pending if request.id == event.request)
             request.settled, request.settled_seq = event, entry.seq
             calls[request.asked.call].status = "ready"
-            turn.caller = event.caller or turn.caller
+            if event.caller:  # whoever answers from a page, a run has no browser of its own
+                turn.caller = replace(event.caller, has_browser=event.caller.has_browser and not turn.message.run)
         case TurnEnded():
-            turn.outcome = event.outcome
-        case MessageSent() | TurnStarted():
+            turn.outcome, turn.closing_message = event.outcome, event.message
+        case MessageSent() | TurnStarted() | Notified():
             pass
         case _:
             assert_never(event)

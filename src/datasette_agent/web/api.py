@@ -10,9 +10,9 @@ from datasette import Response
 from datasette.utils.asgi import PayloadTooLarge
 
 from ..builtin.commands import command_in
+from ..builtin.services import supervisor_of
 from ..common import Json
 from ..runtime import requests
-from ..runtime.agent import Refused
 from ..runtime.events import Command
 from ..runtime.log import END
 from .feed import CONVERSATIONS_PER_PAGE, MESSAGES_PER_PAGE, for_page, listed
@@ -24,7 +24,7 @@ LARGEST_TASK_RESULT = 512 * 1024
 
 async def create(visit: Visit) -> Any:
     response = Response.json({})
-    record = await visit.agent.log.create(await visit.owner() or await visit.adopt_browser(response))
+    record = await visit.agent.log.create(await visit.owner_for(response))
     response.body = json.dumps({"conversation_id": record.id})
     return response
 
@@ -43,31 +43,32 @@ async def history(visit: Visit) -> Any:
 
 
 async def stream(visit: Visit) -> Any:
-    conversation, message = await visit.conversation(), (await visit.body()).get("message")
-    if not isinstance(message, str):
-        raise Refused('The body must have a "message" that is text.')
+    conversation, message = await visit.chat(), (await visit.fields(message=str))["message"]
     command = await command_in(visit.datasette, visit.actor, message)
     return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
 
 
 async def save_query(visit: Visit) -> Any:
-    conversation, arguments = await visit.conversation(), await visit.body()
+    conversation, arguments = await visit.chat(), await visit.body()
     message, command = f"Save this query as {str(arguments.get('name'))[:200]}", Command("save_query", arguments)
     return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
 
 
 async def stop(visit: Visit) -> Any:
-    return Response.json({"stopped": await visit.agent.stop(await visit.conversation(), visit.caller)})
+    conversation = await visit.conversation()
+    if not conversation.state.head and (run := await visit.run()) and run.is_live:  # it is still in the queue
+        return Response.json({"stopped": not (await supervisor_of(visit.datasette).cancel(run, visit.caller)).is_live})
+    return Response.json({"stopped": await visit.agent.stop(conversation, visit.caller)})
 
 
 async def retry(visit: Visit) -> Any:
-    conversation = await visit.conversation()
+    conversation = await visit.chat()
     return turn_stream(conversation, await visit.agent.retry(conversation, visit.caller))
 
 
 async def poll(visit: Visit) -> Any:
     count = await visit.agent.log.count_messages((await visit.record()).id)
-    return Response.json({"agent_status": None, "message_count": count})
+    return Response.json({"agent_status": run.status if (run := await visit.run()) else None, "message_count": count})
 
 
 async def events(visit: Visit) -> Any:
@@ -108,12 +109,10 @@ async def claim_task(visit: Visit) -> Any:
 async def complete_task(visit: Visit) -> Any:
     conversation = await visit.conversation()
     try:
-        envelope = await visit.body(LARGEST_TASK_RESULT)
+        envelope = await visit.fields(LARGEST_TASK_RESULT, ok=bool)
     except PayloadTooLarge:
         problem = {"code": "result_too_large", "message": f"A result may have at most {LARGEST_TASK_RESULT:,} bytes."}
         return Response.json({"ok": False, "error": problem}, status=400)
-    if not isinstance(envelope.get("ok"), bool):
-        raise Refused('The body must have an "ok" that is true or false.')
     seq = await requests.finish_task(visit.agent, conversation, visit.path["request"], envelope, visit.caller)
     return turn_stream(conversation, seq)
 

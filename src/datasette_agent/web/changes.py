@@ -39,7 +39,7 @@ async def page(visit: Visit) -> Any:
 async def undo(visit: Visit) -> Any:
     """The Undo button. It asks in the conversation that made the change if that is one's own, or in a new one."""
     form, response = await visit.request.post_vars(), Response.redirect("")
-    owner = await visit.owner() or await visit.adopt_browser(response)
+    owner = await visit.owner_for(response)
     conversation = await visit.own_or_new(form.get("conversation", ""), owner)
     change = form.get("change", "")[:100]
     command = Command(UNDO_CHANGE.name, {"change_id": change or "none"})

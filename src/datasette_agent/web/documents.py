@@ -10,6 +10,7 @@ from ..builtin.commands import sql_command
 from ..builtin.documents.library import BY_USER, LISTED, LONGEST_TEXT, Document, library_of
 from ..builtin.documents.stored_queries import open_query
 from ..builtin.documents.tool import DOCUMENT
+from ..builtin.explorer.reports import reports_of
 from ..builtin.queries import SQL_QUERY
 from ..common import Json
 from ..data.reader import LONGEST_SQL
@@ -38,18 +39,11 @@ async def _text(visit: Visit, document: Document) -> Editable:
     return await (texts.read_version(document.id, version) if version else texts.read(document.id))
 
 
-def _described(document: Document, text: Editable) -> Any:
+async def _described(visit: Visit, document: Document, text: Editable) -> Any:
     about = {name: value for name, value in asdict(document).items() if name != "owner"}
+    about["is_report"] = await reports_of(visit.datasette).find(document.id) is not None
     parameters = parameter_names(text.content[:LONGEST_SQL]) if document.kind == "sql" else []
     return Response.json(about | {"version": text.version, "content": text.content, "parameters": parameters})
-
-
-async def _fields(visit: Visit, largest: int | None = None, **types: type) -> Json:
-    body = await visit.body(largest)
-    for name, kind in types.items():
-        if type(body.get(name)) is not kind:
-            raise Refused(f'The body must have "{name}", of type {kind.__name__}.')
-    return body
 
 
 async def listing(visit: Visit) -> Any:
@@ -62,7 +56,7 @@ async def from_query(visit: Visit) -> Any:
     """The action on a stored query's page. It opens the document that one has for that query, or makes one."""
     database, name = (visit.request.args.get(key) or "" for key in ("database", "query"))
     response = Response.redirect("")
-    owner = await visit.owner() or await visit.adopt_browser(response)
+    owner = await visit.owner_for(response)
     stored, library = await visit.datasette.get_query(database, name), library_of(visit.datasette)
     linked = [d for d in await library.owned_by(owner) if (d.database, d.query) == (database, name)][:1]
     if not (stored and linked and (await library.texts.read(linked[0].id)).content == stored.sql):
@@ -77,7 +71,7 @@ async def read(visit: Visit) -> Any:
     return (
         Response.json({"version": text.version})
         if text.version == visit.number("known")
-        else _described(document, text)
+        else await _described(visit, document, text)
     )
 
 
@@ -87,16 +81,18 @@ async def versions(visit: Visit) -> Any:
 
 
 async def save(visit: Visit) -> Any:
-    document, body = await own_document(visit), await _fields(visit, LARGEST_SAVE, base=str, content=str)
+    document, body = await own_document(visit), await visit.fields(LARGEST_SAVE, base=str, content=str)
     try:
-        return _described(document, await library_of(visit.datasette).save(document, body["base"], body["content"]))
+        return await _described(
+            visit, document, await library_of(visit.datasette).save(document, body["base"], body["content"])
+        )
     except MergeConflict as conflict:
         raise Refused(f"Someone else has changed line {conflict.line} too.", 409, conflict=True) from None
 
 
 async def restore(visit: Visit) -> Any:
-    document, body = await own_document(visit), await _fields(visit, version=int)
-    return _described(document, await library_of(visit.datasette).restore(document, body["version"]))
+    document, body = await own_document(visit), await visit.fields(version=int)
+    return await _described(visit, document, await library_of(visit.datasette).restore(document, body["version"]))
 
 
 async def download(visit: Visit) -> Any:
@@ -117,7 +113,7 @@ async def image(visit: Visit) -> Any:
 
 async def run(visit: Visit) -> Any:
     """Rows for SQL that reads. SQL that writes needs approval, so it goes to a conversation."""
-    document, body = await own_document(visit), await _fields(visit, params=dict)
+    document, body = await own_document(visit), await visit.fields(params=dict)
     if document.kind != "sql" or not document.database:
         raise Refused("Only a SQL document can be run.")
     command = await sql_command(document.database, (await _text(visit, document)).content, body["params"])
@@ -129,7 +125,7 @@ async def run(visit: Visit) -> Any:
 
 
 async def store(visit: Visit) -> Any:
-    document, body = await own_document(visit), await _fields(visit, query=str)
+    document, body = await own_document(visit), await visit.fields(query=str)
     command = Command(DOCUMENT.name, {"command": "save", "id": document.id, "query": body["query"]})
     return await _in_a_conversation(visit, document, body, f"Save {document.title} as a stored query", command)
 

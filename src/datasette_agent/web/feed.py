@@ -10,6 +10,7 @@ from ..runtime.events import (
     Entry,
     Event,
     MessageSent,
+    Notified,
     Replied,
     Settled,
     TurnEnded,
@@ -78,6 +79,8 @@ def _details(event: Event, pending: set[str]) -> Json:
             answer = event.value if event.status == "answered" else None
             by = event.caller and actor_id(event.caller.actor)
             return {"request": event.request, "status": event.status, "answer": answer, "by": by}
+        case Notified():
+            return {"conversation": event.conversation, "status": event.status, "goal": event.goal, "text": event.text}
         case TurnEnded():
             return {"outcome": event.outcome, "message": event.message}
         case _:

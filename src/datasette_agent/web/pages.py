@@ -9,7 +9,8 @@ from datasette import Response
 from datasette.events import LoginEvent
 from jinja2.utils import htmlsafe_json_dumps
 
-from ..common import Json, actor_id, per_instance
+from ..builtin.services import supervisor_of
+from ..common import BACKGROUND, CHAT, Json, actor_id, per_instance
 from ..data.access import permitted_databases, queryable
 from ..runtime.agent import Refused
 from ..runtime.failures import Failure
@@ -17,6 +18,7 @@ from ..runtime.models import NO_MODEL, models_of
 from ..settings import settings_of
 from .api import conversations_page, entries_page
 from .documents import own_document
+from .explorer import own_report
 from .visit import Visit
 
 
@@ -39,17 +41,26 @@ async def sign_in(visit: Visit) -> Any:
 
 
 async def index(visit: Visit) -> Any:
-    return await _page(visit, {"id": None, "title": None, "entries": []})
+    return await _page(visit, "chat", None)
 
 
 async def conversation(visit: Visit) -> Any:
     record = await visit.record()
-    return await _page(visit, {"id": record.id, "title": record.title, "entries": await entries_page(visit)})
+    chat = {"id": record.id, "entries": await entries_page(visit), "isRun": await visit.run() is not None}
+    return await _page(visit, "chat", record.title, chat)
 
 
 async def document(visit: Visit) -> Any:
-    found = await own_document(visit)
-    return await _page(visit, {"id": None, "title": found.title, "entries": []}, found.id)
+    return await _page(visit, "document", (await own_document(visit)).title)
+
+
+async def report(visit: Visit) -> Any:
+    await own_report(visit)
+    return await document(visit)
+
+
+async def background(visit: Visit) -> Any:
+    return await _page(visit, "runs", "Background agents")
 
 
 async def _model(visit: Visit) -> Json:
@@ -59,14 +70,18 @@ async def _model(visit: Visit) -> Json:
         return {"id": None, "problem": None if str(failure) == NO_MODEL else str(failure)}
 
 
-async def _page(visit: Visit, chat: Json, document: str | None = None) -> Any:
+async def _page(visit: Visit, view: str, title: str | None, chat: Json | None = None) -> Any:
     datasette, databases = visit.datasette, await queryable(visit.datasette, visit.actor)
     names = sorted(databases, key=lambda name: name == "_memory")
     storable = (await permitted_databases(datasette, visit.actor, "store-query"))["store-query"]
+    may = await datasette.allowed_many(actions=[CHAT, BACKGROUND], actor=visit.actor)
     boot = {
         "root": datasette.urls.path("/-/agent"),
-        "chat": chat,
-        "document": document,
+        "view": view,
+        "chat": {"id": None, "title": title, "entries": []} | (chat or {}),
+        "document": visit.path.get("document"),
+        "may": {"chat": may[CHAT], "background": may[CHAT] and may[BACKGROUND]},
+        "waiting": await supervisor_of(datasette).runs.waiting_for(await visit.owner()),
         "history": await conversations_page(visit),
         "model": await _model(visit),
         "databases": names,
@@ -75,7 +90,7 @@ async def _page(visit: Visit, chat: Json, document: str | None = None) -> Any:
         "suggestions": settings_of(datasette).suggestions,
         "temporary": visit.agent.storage.path is None,
     }
-    context = {"boot": boot, "chat_title": chat["title"]}
+    context = {"boot": boot, "chat_title": title}
     return Response.html(await datasette.render_template("agent.html", context, visit.request, "agent"))
 
 

@@ -7,12 +7,12 @@ from datasette import Forbidden, Response
 from datasette.utils.asgi import Base400
 from datasette.views.base import DatasetteError
 
-from ..common import CHAT, actor_id
+from ..common import BACKGROUND, CHAT, EXPLORE, actor_id
 from ..data.errors import DataError
 from ..edit import EditError, NotFound
 from ..runtime.agent import Refused
 from ..storage import StorageError
-from . import api, changes, documents, exports, pages
+from . import api, changes, documents, explorer, exports, pages, runs
 from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
@@ -50,36 +50,71 @@ ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/api/documents/{document}/restore", documents.restore),
     ("POST", "/api/documents/{document}/run", documents.run),
     ("POST", "/api/documents/{document}/store", documents.store),
+    ("GET", "/background", pages.background),
+    ("GET", "/api/runs", runs.listing),
+    ("POST", "/api/background", runs.launch),
+    ("GET", "/api/background/{run}", runs.read),
+    ("POST", "/api/background/{run}/cancel", runs.cancel),
+    ("GET", "/explore/report/{document}", pages.report),
+    ("GET", "/explore/report/{document}.{format}", explorer.export),
+    ("GET", "/explore/{database}", explorer.form),
+    ("GET", "/explore/{database}/{table}", explorer.form),
+    ("POST", "/explore", explorer.start_from_form),
+    ("POST", "/api/explore", explorer.start),
+    ("GET", "/api/explore/{document}", explorer.read),
+    ("POST", "/api/explore/{document}/stop", explorer.stop),
+    ("GET", "/api/explore/{document}/queries/{seq}", explorer.citation),
+    ("POST", "/api/explore/{document}/queries/{seq}/run", explorer.run_again),
 ]
-_PARAMETERS = {"id": "[0-9A-Za-z]{26}", "document": "[0-9A-Za-z]{26}", "request": "[^/]+", "seq": "[0-9]{1,15}"}
+_PARAMETERS = {
+    **dict.fromkeys(("id", "document", "run"), "[0-9A-Za-z]{26}"),
+    **dict.fromkeys(("request", "database", "table"), "[^/]+"),
+    "seq": "[0-9]{1,15}",
+    "format": "md|html",
+}
 
 
 def routes() -> list[tuple[str, Callable[..., Awaitable[Any]]]]:
     groups = {name: f"(?P<{name}>{pattern})" for name, pattern in _PARAMETERS.items()}
-    return [(f"^/-/agent{path.format_map(groups)}$", _guarded(method, view)) for method, path, view in ROUTES]
+    return [(f"^/-/agent{path.format_map(groups)}$", _guarded(method, path, view)) for method, path, view in ROUTES]
 
 
-def _guarded(method: str, view: View) -> Callable[..., Awaitable[Any]]:
+def _needed(path: str) -> list[list[str]]:
+    """The permissions of a route: one from each list."""
+    if path == "/sign-in":
+        return []
+    if path.startswith(("/explore", "/api/explore")):
+        return [[EXPLORE]]
+    if path.startswith(("/background", "/api/background", "/api/runs")):
+        return [[CHAT], [BACKGROUND]]
+    is_for_reports = "{document}" in path and not path.endswith(("/run", "/store"))
+    return [[CHAT, EXPLORE] if is_for_reports else [CHAT]]
+
+
+def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]]:
+    needed = _needed(path)
+
     async def route(datasette: Any, request: Any) -> Any:
         if request.method.replace("HEAD", "GET") != method:
             return Response.json({"error": f"Use {method}."}, status=405, headers={"allow": method})
-        if view is not pages.sign_in and not await datasette.allowed(action=CHAT, actor=request.actor):
-            raise Forbidden(_how_to_grant(actor_id(request.actor)))
+        for actions in needed:
+            if not any((await datasette.allowed_many(actions=actions, actor=request.actor)).values()):
+                raise Forbidden(_how_to_grant(actions[0], actor_id(request.actor)))
         try:
             return await view(Visit(datasette, request))
         except (Refused, Base400, DataError, EditError, NotFound, StorageError) as error:
             message = "There is no such document or version." if isinstance(error, NotFound) else str(error)
             status = getattr(error, "status", {StorageError: 503, NotFound: 404}.get(type(error), 400))
-            if view.__module__ != api.__name__ and "/-/agent/api/" not in request.path:
+            if view.__module__ != api.__name__ and not path.startswith("/api/"):
                 raise DatasetteError(message, status=status) from None
             return Response.json({"error": message, **getattr(error, "details", {})}, status=status)
 
     return route
 
 
-def _how_to_grant(actor: str | None) -> str:
+def _how_to_grant(action: str, actor: str | None) -> str:
     return (
-        f"The agent needs the {CHAT} permission, which {actor or 'an anonymous visitor'} does not have. "
+        f"This needs the {action} permission, which {actor or 'an anonymous visitor'} does not have. "
         "Sign in with the link that `datasette agent serve` or `datasette --root` prints, or grant it in "
-        f"datasette.yaml: permissions: {{{CHAT}: {{id: {actor or 'NAME'}}}}}"
+        f"datasette.yaml: permissions: {{{action}: {{id: {actor or 'NAME'}}}}}"
     )

@@ -10,7 +10,7 @@ from datasette.utils.asgi import AsgiStream
 
 from ..common import Json
 from ..runtime.conversation import Conversation, Update
-from ..runtime.events import Asked, CallFinished, Chunk, Replied, TurnEnded
+from ..runtime.events import Asked, CallFinished, Chunk, Notified, Replied, TurnEnded
 from ..runtime.state import State
 
 Frame = tuple[str, object]
@@ -89,6 +89,8 @@ class _TurnFrames:
             case Asked():
                 self.announced.add(event.request["id"])
                 yield _request_frame(event)
+            case Notified():
+                yield "background_result", {"agent_id": event.run, "status": event.status, "message": event.text}
             case TurnEnded():
                 self.ended = True
                 yield _last_frame(event)

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from itsdangerous import BadSignature, Signer
 
-from ..builtin import agent_of
+from ..builtin.runs.records import Run
+from ..builtin.services import agent_of, supervisor_of
 from ..common import Actor, Json, actor_id, encodable
 from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation
@@ -15,6 +16,8 @@ from ..runtime.events import Caller
 from ..runtime.log import Record, owner_of
 
 COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
+
+_JSON_TYPES = {str: "text", int: "a whole number", dict: "an object", bool: "true or false"}
 
 
 class Visit:
@@ -35,8 +38,10 @@ class Visit:
         except BadSignature:
             return None
 
-    async def adopt_browser(self, response: Any) -> str:
-        """Make this browser an owner, by a cookie on the response."""
+    async def owner_for(self, response: Any) -> str:
+        """For making something. A browser that is no owner yet becomes one, by a cookie on the response."""
+        if owner := await self.owner():
+            return owner
         (name, signer), token = await self._cookie(), secrets.token_hex(16)
         secure = self.request.scheme == "https"
         response.set_cookie(name, signer.sign(token).decode(), max_age=COOKIE_SECONDS, httponly=True, secure=secure)
@@ -52,9 +57,23 @@ class Visit:
     async def conversation(self) -> Conversation:
         return await self.agent.open(await self.record())
 
+    async def run(self) -> Run | None:
+        """The background run that this conversation belongs to."""
+        return await supervisor_of(self.datasette).runs.of_conversation(self.path["id"])
+
+    async def chat(self) -> Conversation:
+        """A conversation that takes messages."""
+        conversation = await self.conversation()
+        if await self.run():
+            raise Refused("A background run takes no messages.", 409)
+        return conversation
+
     async def own_or_new(self, conversation: str, owner: str) -> Conversation:
         record = await self.agent.log.record(encodable(conversation))
-        return await self.agent.open(record if record and record.owner == owner else await self.agent.log.create(owner))
+        is_own = (
+            record and record.owner == owner and not await supervisor_of(self.datasette).runs.of_conversation(record.id)
+        )
+        return await self.agent.open(record if record and is_own else await self.agent.log.create(owner))
 
     async def body(self, largest: int | None = None) -> Json:
         try:
@@ -63,6 +82,14 @@ class Visit:
             raise Refused("The body is not valid JSON.") from None
         if not isinstance(body, dict):
             raise Refused("The body must be a JSON object.")
+        return body
+
+    async def fields(self, largest: int | None = None, **types: type) -> Json:
+        """The body, which must have these."""
+        body = await self.body(largest)
+        for name, kind in types.items():
+            if type(body.get(name)) is not kind:
+                raise Refused(f'The body must have "{name}", as {_JSON_TYPES[kind]}.')
         return body
 
     def number(self, name: str) -> int:

@@ -13,6 +13,7 @@ from ...edit.definitions import EDIT, RANGE
 from ...runtime.log import Log
 from ...storage import storage_of
 from ...tools import AgentTool, ToolContext
+from ..explorer.reports import reports_of
 from ..results import TEXT, arguments, json_result
 from .library import BY_AGENT, Document, library_of
 from .stored_queries import open_query, save_back
@@ -81,6 +82,10 @@ async def _use_toolset(context: ToolContext, found: Document, command: str, give
     needed, optional = _TOOLSET[command]
     if missing := [name for name in needed if name not in given]:
         raise DataError(f"{command} needs {' and '.join(missing)}.")
+    if await (reports := reports_of(context.datasette)).find(found.id):
+        await reports.check_citations(
+            found.id, json.dumps([given.get(name) for name in ("new_str", "insert_text", "edits")])
+        )
     method = getattr(library_of(context.datasette).toolset, command)
     # The toolset remembers what each "actor" last saw, and it is a conversation that sees.
     passed = {name: given[name] for name in needed + optional if name in given}

@@ -1,0 +1,83 @@
+// What a report has beyond a document: the run that writes it, and the queries that it cites.
+import { useEffect, useRef, useState } from "preact/hooks";
+import { boot } from "../boot";
+import { explain, request } from "../http";
+import { ResultTable } from "../ResultTable";
+import { isLive, Status } from "../runs/Runs";
+import { Sql } from "../Sql";
+import { usePolled } from "../usePolled";
+import { parseExactly, pretty } from "../values";
+
+const api = (id: string) => `${boot.root}/api/explore/${id}`;
+
+export function ReportBar({ id, onProgress }: { id: string; onProgress: () => void }) {
+  const [run, refresh] = usePolled<any>(`${api(id)}?brief=1`, 1000, ({ agent_status }) => isLive(agent_status));
+  useEffect(onProgress, [run]);
+  const address = `${boot.root}/explore/report/${id}`;
+  return (
+    <div class="agent-row agent-report-bar">
+      {run?.agent_status && <Status status={run.agent_status} />}
+      <span class={run?.agent_status === "error" ? "agent-failed" : "agent-muted"}>
+        {run?.agent_error ?? run?.agent_final_message?.slice(0, 200)}
+      </span>
+      {isLive(run?.agent_status) && (
+        <button class="agent-link" onClick={() => request(`${api(id)}/stop`, {}).finally(refresh)}>
+          Stop
+        </button>
+      )}
+      {boot.may.chat && run?.agent_conversation_id && <a href={`${boot.root}/${run.agent_conversation_id}`}>Steps</a>}
+      <a href={`${address}.md`}>Export Markdown</a>
+      <a href={`${address}.html`}>Export HTML</a>
+    </div>
+  );
+}
+
+export function Citation({ report, number, onClose }: { report: string; number: string; onClose: () => void }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [then, setThen] = useState<any>();
+  const [now, setNow] = useState<any>();
+  const load = (path: string, body?: object) =>
+    request<{ output: string }>(`${api(report)}/queries/${number}${path}`, body).then(
+      ({ output }) => parseExactly(output),
+      (error) => ({ error: explain(error) }),
+    );
+  useEffect(() => {
+    dialog.current!.showModal();
+    load("").then(setThen);
+  }, []);
+  const isSame =
+    now?.rows &&
+    pretty(now.rows.slice(0, then.rows.length)) === pretty(then.rows) &&
+    (now.total_rows ?? now.rows.length) === then.total;
+  return (
+    <dialog class="agent-citation" ref={dialog} onClose={onClose} aria-label={`Query ${number}`}>
+      <form class="agent-row" method="dialog">
+        <h2>Query {number}</h2>
+        {then?.sql && (
+          <button class="agent-button" type="button" onClick={() => load("/run", {}).then(setNow)}>
+            Run again
+          </button>
+        )}
+        <button class="agent-button">Close</button>
+      </form>
+      {then?.sql && (
+        <div class="agent-detail">
+          <Sql sql={then.sql} />
+          {Object.keys(then.params).length > 0 && <pre class="agent-code">{pretty(then.params)}</pre>}
+          <p class="agent-note agent-muted">
+            As it was on {new Date(then.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}
+            {then.total !== then.rows.length && `: the first ${then.rows.length} rows`}
+          </p>
+          <ResultTable columns={then.columns} rows={then.rows} />
+          {now?.rows && (
+            <p class="agent-note" role="status">
+              <strong>{isSame ? "It gives the same now." : "It now gives:"}</strong>
+            </p>
+          )}
+          {now?.rows && !isSame && <ResultTable columns={now.columns} rows={now.rows} />}
+        </div>
+      )}
+      {(then?.error ?? now?.error) && <p class="agent-problem">{then.error ?? now.error}</p>}
+    </dialog>
+  );
+}

@@ -1,0 +1,24 @@
+import { useEffect, useState } from "preact/hooks";
+import { request } from "./http";
+
+/** The latest answer from an address, asked for again while `goesOn` says so. Call the second value to ask now. */
+export function usePolled<T>(url: string, milliseconds: number, goesOn = (_: T) => true) {
+  const [value, setValue] = useState<T>();
+  const [round, setRound] = useState(0);
+  useEffect(() => {
+    let timer: number | undefined;
+    let isCurrent = true;
+    const ask = async () => {
+      const answer = document.hidden ? undefined : await request<T>(url).catch(() => undefined);
+      if (!isCurrent) return;
+      if (answer) setValue(answer);
+      if (!answer || goesOn(answer)) timer = window.setTimeout(ask, milliseconds);
+    };
+    ask();
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+    };
+  }, [url, round]);
+  return [value, () => setRound((count) => count + 1)] as const;
+}

@@ -1,0 +1,142 @@
+"""The routes of the explorer and its reports."""
+
+import asyncio
+from dataclasses import asdict
+from typing import Any
+
+from datasette import Response
+from datasette.utils import tilde_decode
+from markdown_it import MarkdownIt
+
+from ..builtin.documents.library import library_of
+from ..builtin.explorer.reports import CITATION, Report, cited_in, reports_of
+from ..builtin.explorer.starting import start_report
+from ..builtin.markdown_text import fenced, fenced_json, result_table
+from ..builtin.queries import SQL_QUERY
+from ..builtin.results import render
+from ..builtin.services import supervisor_of
+from ..common import Json, compact, encodable, plural
+from ..data.access import one_database
+from ..data.errors import DataError
+from ..runtime.agent import Refused
+from .exports import attachment
+from .visit import Visit
+
+LONGEST_FOCUS = 10_000
+EXPORTED_ROWS = 25
+_MARKDOWN = MarkdownIt("js-default").disable("image")  # that preset leaves HTML as text
+
+
+async def own_report(visit: Visit) -> Report:
+    if not (report := await reports_of(visit.datasette).find(visit.path["document"])):
+        raise Refused("There is no such report.", 404)
+    if report.owner != await visit.owner():
+        raise Refused("This report belongs to someone else.", 403)
+    return report
+
+
+async def form(visit: Visit) -> Any:
+    database, table = (tilde_decode(visit.path.get(name, "")) for name in ("database", "table"))
+    try:
+        seen = await one_database(visit.datasette, visit.actor, database)
+        table = table and seen.table(table).name
+    except DataError as error:
+        raise Refused(str(error), 404) from None
+    reports = await reports_of(visit.datasette).about(await visit.owner(), seen.name, table or None)
+    context = {"subject": {"database": seen.name, "table": table}, "reports": reports}
+    return Response.html(await visit.datasette.render_template("agent_explore.html", context, visit.request, "agent"))
+
+
+async def _start(visit: Visit, response: Any, given: Json) -> Report:
+    database, table, extra = (given.get(name) or None for name in ("database", "table", "extra_prompt"))
+    if not database or not all(isinstance(value, str | None) for value in (database, table, extra)):
+        raise Refused('The body must have a "database"; it, "table" and "extra_prompt" are text.')
+    if len(extra or "") > LONGEST_FOCUS:
+        raise Refused(f"extra_prompt may have at most {LONGEST_FOCUS:,} characters.")
+    owner = await visit.owner_for(response)
+    return await start_report(visit.datasette, visit.actor, owner, database, table, extra and encodable(extra))
+
+
+async def start(visit: Visit) -> Any:
+    response = Response.json({})
+    report = await _start(visit, response, await visit.body())
+    response.body = compact({"report_id": report.id, "agent_id": report.agent_id})
+    return response
+
+
+async def start_from_form(visit: Visit) -> Any:
+    response = Response.redirect("")
+    report = await _start(visit, response, await visit.request.post_vars())
+    response.headers["Location"] = visit.datasette.urls.path(f"/-/agent/explore/report/{report.id}")
+    return response
+
+
+async def read(visit: Visit) -> Any:
+    report, texts = await own_report(visit), library_of(visit.datasette).texts
+    run = await supervisor_of(visit.datasette).runs.find(report.agent_id or "")
+    about = {
+        f"agent_{name}": run and getattr(run, name) for name in ("status", "final_message", "error", "conversation_id")
+    }
+    if not visit.request.args.get("brief"):
+        about |= {
+            "content": (await texts.read(report.id)).content,
+            "updated_at": (await texts.history(report.id))[-1].created_at,
+        }
+    return Response.json({name: value for name, value in asdict(report).items() if name != "owner"} | about)
+
+
+async def stop(visit: Visit) -> Any:
+    supervisor = supervisor_of(visit.datasette)
+    if (run := await supervisor.runs.find((await own_report(visit)).agent_id or "")) and run.is_live:
+        await supervisor.cancel(run, visit.caller)
+    return await read(visit)
+
+
+async def _citation(visit: Visit) -> Json:
+    number = int(visit.path["seq"])
+    if not (found := await reports_of(visit.datasette).citations((await own_report(visit)).id, [number])):
+        raise Refused("No query was run under this number.", 404)
+    return found[number]
+
+
+async def citation(visit: Visit) -> Any:
+    return Response.json({"output": compact(await _citation(visit))})  # as text, so that the browser rounds no integer
+
+
+async def run_again(visit: Visit) -> Any:
+    cited = await _citation(visit)
+    output = await SQL_QUERY.fn(visit.datasette, visit.actor, cited["database"], cited["sql"], params=cited["params"])
+    return Response.json({"output": output})
+
+
+def _evidence(cited: Json) -> str:
+    rows, total = cited["rows"][:EXPORTED_ROWS], cited["total"]
+    shown = (
+        plural(len(rows), "row")
+        if total == len(rows)
+        else f"the first {len(rows)} rows{f' of {total:,}' if total else ''}"
+    )
+    parameters = [fenced_json(cited["params"])] if cited["params"] else []
+    when = f"On {cited['at'][:10]} at {cited['at'][11:16]} UTC this gave {shown}:"
+    return "\n\n".join([fenced(cited["sql"], "sql"), *parameters, when, result_table(cited["columns"], rows)])
+
+
+async def export(visit: Visit) -> Any:
+    """With the SQL and the rows of each query that it cites, so that a reader with no access can check it."""
+    report, library = await own_report(visit), library_of(visit.datasette)
+    title, text = (await library.find(report.owner, report.id)).title, (await library.texts.read(report.id)).content
+    cited = await reports_of(visit.datasette).citations(report.id, cited_in(text))
+    linked = CITATION.sub(lambda found: f"[q{found[1]}](#q{found[1]})" if int(found[1]) in cited else found[0], text)
+
+    def as_markdown() -> str:
+        queries = [f"### q{number}\n\n{_evidence(query)}" for number, query in cited.items()]
+        return "\n\n".join([linked.rstrip(), *["## Queries"] * bool(queries), *queries]) + "\n"
+
+    def as_html() -> str:
+        queries = {number: _MARKDOWN.render(_evidence(query)) for number, query in cited.items()}
+        return render("agent_report_export.html", title=title, body=_MARKDOWN.render(linked), queries=queries)
+
+    extension = visit.path["format"]
+    body = encodable(await asyncio.to_thread(as_html if extension == "html" else as_markdown))
+    media_type = "text/html" if extension == "html" else "text/markdown"
+    return Response(body, headers=attachment(title.lower(), extension), content_type=f"{media_type}; charset=utf-8")
