@@ -62,7 +62,7 @@ async def test_the_profile_finds_each_planted_flaw_without_a_model(explore, monk
         "**orders.amount** mixes types: number in 400 rows (such as 2.5) and text in 1 row (such as “n/a”)",
         *["**orders** has copies of 1 whole row"] * (not sampled),
         "**customers.city** spells 1 value in more than one way: “São Paulo” and “sao paulo ”",
-        "**customers.fax** is empty",
+        "**customers.fax** is empty or blank",
     ]
     assert ("come from a sample" in report["content"]) == sampled and report["agent_status"] == "completed"
     assert "| placed | text |  | " in report["content"] and "2023-01-02 to 2024-02-05" in report["content"]

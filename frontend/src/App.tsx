@@ -66,7 +66,7 @@ export function App() {
                 Show earlier messages
               </button>
             )}
-            {!entries.length && (boot.chat.isRun ? <p class="agent-thinking">Waiting for its turn…</p> : <Welcome />)}
+            {!entries.length && (boot.chat.isRun ? <p class="agent-muted">There are no steps yet.</p> : <Welcome />)}
             <Notices notices={chat.log.notices} />
             {turns.map((turn) => (
               <TurnView key={turn.seq} turn={turn} isLast={turn === turns.at(-1)} />

@@ -112,7 +112,7 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self) -> None:
         try:
             super().handle()
-        except ConnectionError:  # the agent stopped listening
+        except (ConnectionError, json.JSONDecodeError):  # the agent stopped listening, or died as it spoke
             self.close_connection = True
 
     def do_GET(self) -> None:

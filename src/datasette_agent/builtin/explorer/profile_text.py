@@ -10,6 +10,9 @@ from ..markdown_text import plain, table
 from .tools import FINDINGS_END
 
 _BARS = "▁▂▃▄▅▆▇█"
+LEGEND = (
+    "Bars show how the rows spread from the lowest value to the highest. Each q links to the query behind a figure."
+)
 _GRAVEST_FIRST = ["duplicate_key", "orphans", "mixed_types", "duplicate_rows", "spellings", "empty"]
 
 
@@ -53,7 +56,7 @@ def _flaw(profile: TableProfile, flaw: Flaw) -> str:
             groups = "; ".join(" and ".join(map(_quoted, group)) for group in flaw.examples[:2])
             text = f"spells {plural(flaw.count, 'value')} in more than one way: {groups}"
         case _:
-            text = "is empty" + " in the sample" * (profile.measured < profile.rows)
+            text = "is empty or blank" + " in the sample" * (profile.measured < profile.rows)
     return f"- {subject} {text}. {_cite(flaw.evidence)}"
 
 
@@ -79,8 +82,8 @@ def _contents(column: ColumnProfile, rows: int) -> str:
         return f"{_value(column.low, is_label)} to {_value(column.high, is_label)}{mean} {bars}"
     if not column.top:
         return "Binary data" if str(column.high).startswith("<BLOB") else ""
-    if column.top[0][1] == 1:
-        return f"All different, such as {_value(column.top[0][0], is_label)}"
+    if column.top[0][1] == 1 or (column.distinct or 0) > 0.9 * rows:
+        return f"{'All' if column.top[0][1] == 1 else 'Nearly all'} different, such as {_value(column.top[0][0], is_label)}"
     common = [(value, count) for value, count in column.top[:3] if count > 1]
     return ", ".join(f"{_value(value, is_label)} ({_share(count, rows)})" for value, count in common)
 
@@ -120,12 +123,12 @@ def report_text(title: str, profiles: list[TableProfile], left_out: list[str]) -
     blocks += [f"Not profiled: {plain(', '.join(left_out))}."] if left_out else []
     if len(profiles) > 1:
         rows = [
-            [plain(p.name), f"{p.rows:,} {_cite(p.evidence[0])}", _time_span(p)]
+            [plain(p.name), f"{p.rows:,} {_cite(p.evidence[0])}", plain(", ".join(p.links)), _time_span(p)]
             for p in sorted(profiles, key=lambda p: -p.rows)
         ]
-        blocks.append(table(["Table", "Rows", "Time span"], rows, right={1}))
+        blocks.append(table(["Table", "Rows", "Points to", "Time span"], rows, right={1}))
     clean = "The checks found no repeated keys, broken links, mixed types or values spelt in several ways."
-    blocks += ["## Things to check", "\n".join(_flaw(*pair) for pair in flaws) or clean, FINDINGS_END]
+    blocks += ["## Things to check", "\n".join(_flaw(*pair) for pair in flaws) or clean, FINDINGS_END, LEGEND]
     return "\n\n".join([*blocks, *(block for profile in profiles for block in _table(profile))]) + "\n"
 
 

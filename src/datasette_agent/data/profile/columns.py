@@ -43,7 +43,9 @@ async def _sample(probe: Probe, table: Table, rows: int) -> str:
 async def profile_table(probe: Probe, table: Table) -> TableProfile:
     name, columns = as_written(table.name), table.columns[:MOST_COLUMNS]
     counted = await probe.ask(f"select count(*) as rows from {name}")
-    profile = TableProfile(table.name, int(counted.rows[0][0] or 0), [counted.number])
+    profile = TableProfile(
+        table.name, int(counted.rows[0][0] or 0), [counted.number], sorted({key.table for key in table.foreign_keys})
+    )
     profile.skipped += [f"{len(table.columns) - len(columns)} more columns"] * (len(table.columns) > len(columns))
     if not profile.rows:
         return profile

@@ -36,6 +36,7 @@ class TableProfile:
     name: str
     rows: int
     evidence: list[int]
+    links: list[str]  # the tables that its foreign keys point to
     sampled: int | None = None  # how many rows stood for all in distinct counts, top values and distributions
     measured: int = 0  # how many rows the nulls and ranges come from
     columns: list[ColumnProfile] = field(default_factory=list)

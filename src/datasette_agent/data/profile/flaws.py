@@ -44,8 +44,8 @@ class FlawFinder:
 
     async def in_column(self, column: ColumnProfile, types: Set[object], evidence: int) -> None:
         name = as_written(column.name)
-        if types == {"null"}:
-            self.profile.flaws.append(Flaw("empty", column.name, column.nulls, [], evidence))
+        if not any(str("" if end is None else end).strip() for end in (column.low, column.high)):
+            self.profile.flaws.append(Flaw("empty", column.name, self.profile.measured, [], evidence))
         if len(types) > 1:  # SQLite sorts numbers before text before BLOBs, so the two ends show any mixture
             kinds = await self.probe.ask(
                 f"select replace(replace(typeof({name}), 'integer', 'number'), 'real', 'number') as type,\n"
