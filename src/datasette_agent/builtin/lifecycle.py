@@ -38,6 +38,7 @@ async def start(datasette: Any) -> None:
     datasette.add_background_task(lambda _: kept_queries_of(datasette).follow(), name="datasette-agent-queries")
     datasette.add_background_task(lambda _: catalog_of(datasette).keep_up(), name="datasette-agent-catalog")
     datasette.add_background_task(lambda _: supervisor_of(datasette).keep_admitting(), name="datasette-agent-runs")
+    datasette.add_background_task(lambda _: models_of(datasette).load_plugins(), name="datasette-agent-models")
     datasette.add_background_task(_keep_changes, name="datasette-agent-changes")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")
 

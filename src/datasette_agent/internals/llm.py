@@ -1,15 +1,20 @@
 """The private and undocumented names of llm and datasette-llm."""
 
 import copy
+import importlib
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import llm
-from llm.default_plugins.openai_models import AsyncChat, Chat, _Shared
 
 from ..common import Json
 
 Execute = Callable[..., AsyncIterator[Any]]
+
+
+def _openai_models() -> Any:
+    """On first use, since it takes half a second to import."""
+    return importlib.import_module("llm.default_plugins.openai_models")
 
 
 def own_model(wrapped: Any) -> Any:
@@ -30,13 +35,13 @@ def configured_options(wrapped: Any) -> Json:
 
 def client_identity(model: Any, key: str | None) -> str | None:
     """Equal for models that can share an OpenAI client; None for models of other kinds."""
-    if not isinstance(model, _Shared):
+    if not isinstance(model, _openai_models()._Shared):
         return None
     return repr((type(model), model.api_base, model.api_version, model.headers, model.key, key))
 
 
 def speaks_chat_completions(model: Any) -> bool:
-    return type(model) is AsyncChat and model.can_stream
+    return type(model) is _openai_models().AsyncChat and model.can_stream
 
 
 def chat_completions_body(model: Any, prompt: llm.Prompt) -> Json:
@@ -59,7 +64,8 @@ class CompatibleServer:
     @llm.hookimpl(trylast=True)  # of two models with one id, llm keeps the later
     def register_models(self, register: Callable[..., None]) -> None:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else None
-        pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in (Chat, AsyncChat)]
+        kinds = _openai_models().Chat, _openai_models().AsyncChat
+        pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in kinds]
         for model in pair:
             model.needs_key, model.key = None, self._key
         register(*pair)

@@ -26,9 +26,16 @@ class Models:
         self.default: str | None = None  # the command line's choice, which beats the configuration
         self.context_tokens: dict[str, int] = {}  # limits that are known, or were learnt from a refusal
         self._datasette = datasette
+        self._loading: asyncio.Future[Any] | None = None
         self._clients: dict[str, asyncio.Future[Any]] = {}
 
+    async def load_plugins(self) -> None:
+        """Once, and off the event loop: llm's plugins are slow to import."""
+        self._loading = self._loading or asyncio.get_running_loop().run_in_executor(None, llm.get_async_models)
+        await asyncio.wait([self._loading])  # an error in one shows when a model is opened
+
     async def open(self, caller: Caller) -> Model:
+        await self.load_plugins()
         try:
             wrapped = await LLM(self._datasette).model(caller.model or self.default, PURPOSE, caller.actor)
         except ModelNotFoundError:

@@ -83,7 +83,8 @@ def _contents(column: ColumnProfile, rows: int) -> str:
     if not column.top:
         return "Binary data" if str(column.high).startswith("<BLOB") else ""
     if column.top[0][1] == 1 or (column.distinct or 0) > 0.9 * rows:
-        return f"{'All' if column.top[0][1] == 1 else 'Nearly all'} different, such as {_value(column.top[0][0], is_label)}"
+        how_many = "All" if column.top[0][1] == 1 else "Nearly all"
+        return f"{how_many} different, such as {_value(column.top[0][0], is_label)}"
     common = [(value, count) for value, count in column.top[:3] if count > 1]
     return ", ".join(f"{_value(value, is_label)} ({_share(count, rows)})" for value, count in common)
 
