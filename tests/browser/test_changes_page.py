@@ -16,7 +16,7 @@ async def test_preview_approve_and_undo_from_the_chat_and_from_the_history(page,
     await button("Yes").click()
     await expect(page.get_by_text("Undone. Track: 10 rows changed")).to_be_visible()
     await button("Chats").click()
-    await page.get_by_role("link", name="Changes to the data").click()
+    await page.get_by_role("link", name="Changes").click()
     await expect(page.locator("article h2")).to_have_text(["Undo: Track: 10 rows changed", "Track: 10 rows changed"])
     await button("Undo").click()
     await expect(page.locator(".agent-pending del").first).to_have_text("0.99")
