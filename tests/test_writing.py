@@ -1,4 +1,5 @@
 import asyncio
+import os
 import re
 import sqlite3
 from contextlib import closing
@@ -223,6 +224,30 @@ async def test_the_clock_and_chance_do_not_cause_a_second_question(notes, sql):
     assert (await approve(chat, turn))["ok"]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "insert into audit select * from (select body, id from notes) where date('now') > '2000'",
+        "insert into audit select (select min(body) from notes where date('now') > '2000'), 'now'",
+        "insert into audit select *, random() from (select body from notes)",
+    ],
+)
+async def test_values_that_only_stand_near_the_clock_are_shown_and_compared(notes, sql):
+    chat, turn = await propose(notes, sql)
+    assert "fig" in card(turn) and card(turn).count("set when applied") == 2 * ("random" in sql)
+    notes.sql("update notes set body = 'date' where id = 1")
+    assert "changed since" in card(await chat.answer(turn.first("question"), True))
+
+
+async def test_chance_in_disguise_is_applied_while_nobody_else_writes(notes, tmp_path):
+    sql = "with r(v) as (select random()) insert into audit (what) select v from r"
+    chat, turn = await propose(notes, sql)
+    notes.sql("insert into audit values ('someone', 'else')")
+    os.utime(tmp_path / "data.db", ns=(1, 1))  # long ago, so that the next write would show
+    turn = await chat.answer(turn.first("question"), True)
+    assert "changed since" in card(turn) and (await approve(chat, turn))["ok"]
+
+
 async def test_search_indexes_stay_correct_through_changes_and_undos(notes):
     def words():
         notes.sql("insert into search (search, rank) values ('integrity-check', 1)")
@@ -291,6 +316,75 @@ async def test_undo_refuses_to_overwrite_later_work(site, sql, since, named):
     site.sql(since)
     turn = await chat.send("/undo")
     assert turn.all("question") == [] and named in turn.results[0]["error"]
+
+
+SHOP = """
+create table tags (id integer primary key, place unique, parent references tags, version default 1);
+create table tagged (tag references tags (id));
+create table codes (code text primary key, n);
+create table counts (name text primary key, n);
+create view latest as select code from codes;
+create trigger untag after delete on tags begin delete from tagged where tag = old.id; end;
+create trigger bump after update of parent on tags begin update tags set version = version + 1 where id = new.id; end;
+create trigger counted after insert on tagged begin replace into counts select 'tagged', count(*) from tagged; end;
+create trigger uncounted after delete on tagged begin replace into counts select 'tagged', count(*) from tagged; end;
+create trigger through instead of insert on latest begin insert into codes values (new.code, 0); end;
+insert into tags (id, place) values (1, 1), (2, 2);
+insert into tagged values (1), (2);
+insert into codes values ('a', 1), ('b', 2);
+insert into counts values ('other', 0);
+"""
+
+
+@pytest.fixture
+async def shop(make_site):
+    return await make_site(SHOP, grant=WRITES)
+
+
+async def undo(chat, result):
+    return await approve(chat, await chat.send(f"/undo {result['change_id']}"))
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        "create table next (id integer primary key, place text, parent references tags, version);"
+        "insert into next select * from tags; drop table tags; alter table next rename to tags",
+        "update tags set place = -place; update tags set place = 3 + place",
+        "insert into tagged values (1)",
+        "alter table codes add column kind default plain",
+        "insert into latest values ('c')",
+    ],
+)
+async def test_an_undo_leaves_the_database_as_it_was(shop, batch):
+    def dump():
+        tables = [shop.sql(f"select rowid, * from {name}") for name in ("tags", "tagged", "codes", "counts")]
+        return tables, sorted(shop.sql("select name, replace(sql, '\"', '') from sqlite_master"))
+
+    before = dump()
+    chat, result = await write(shop, *batch.split(";"))
+    after = dump()
+    assert after != before and all(part["rowcount"] for part in result["results"])
+    undone = await undo(chat, result)
+    assert dump() == before
+    await undo(chat, undone)
+    assert dump() == after
+
+
+async def test_a_version_number_does_not_block_the_undo_of_earlier_changes(shop):
+    changes = [await write(shop, f"update tags set parent = {parent} where id = 1") for parent in (1, 2)]
+    for chat, result in reversed(changes):
+        await undo(chat, result)
+    assert shop.sql("select parent from tags") == [(None,), (None,)]
+
+
+async def test_rows_are_known_by_their_primary_key_and_not_their_rowid(shop):
+    chat, result = await write(shop, "delete from codes where code = 'b'")
+    shop.sql("insert into codes values ('takes the rowid', 3), ('b', 4)")
+    assert "1 row of codes (code = 'b')" in (await chat.send("/undo")).results[0]["error"]
+    shop.sql("delete from codes where code = 'b'")
+    await undo(chat, result)
+    assert shop.sql("select * from codes order by n") == [("a", 1), ("b", 2), ("takes the rowid", 3)]
 
 
 async def test_undo_needs_the_permissions_of_its_own_writes(site):

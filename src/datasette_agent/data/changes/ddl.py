@@ -1,20 +1,19 @@
 """Run a statement that changes the schema, and work out its reverse."""
 
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from ...common import Json
 from ...internals.datasette import Operation
 from ..sqltext import as_written, literal, quote, tokens, unquote
 from .effect import RowEffect, SchemaEffect
-from .recorder import Recorder
+from .recorder import DONE, Recorder
 from .shape import Shape
 from .steps import ColumnStep, RowsStep, SchemaStep, TableImages
 from .tally import SAMPLES, sample_cell
-
-DONE: Json = {"ok": True, "message": "Statement executed", "rowcount": -1, "rows": [], "truncated": False}
 
 
 @dataclass(frozen=True)
@@ -65,13 +64,15 @@ def without_side_effects(operations: list[Operation]) -> list[Operation]:
     ]
 
 
-def run_ddl(recorder: Recorder, sql: str, parameters: Json, operations: list[Operation]) -> Json:
+def run_ddl(
+    recorder: Recorder, sql: str, parameters: Json, operations: list[Operation], kept: dict[str, str] | None = None
+) -> Json:
     recorder.close_journals()
     if not (main := main_operation(operations)):
         return DONE
     before = definitions(recorder.connection)
     if main.operation == "alter":
-        _alter(recorder, sql, recorder.shape(main.table), before)
+        _alter(recorder, sql, recorder.shape(main.table), before, kept or {})
     elif main.operation == "drop":
         _drop(recorder, sql, main, operations, before)
     else:
@@ -135,12 +136,14 @@ def _drop(recorder: Recorder, sql: str, main: Operation, operations: list[Operat
     recorder.steps.append(SchemaStep([gone[0].sql], {gone[0].name: None}))
 
 
-def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition]) -> None:
+def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], texts: dict[str, str]) -> None:
     connection, words = recorder.connection, [token[0] for token in tokens(sql)]
     is_drop = "drop" in (word.lower() for word in words)
     kept = _whole(recorder, old)[1] if is_drop else None
     lost = _values_of(connection, old, words[-1]) if is_drop else (0, [])
     connection.execute(sql)
+    if texts:
+        _redefine(connection, texts)
     gone, new = _describe(recorder, before)
     position = next((i for i, d in enumerate(gone) if (d.type, d.name) == ("table", old.table.name)), None)
     if position is None:
@@ -159,10 +162,39 @@ def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition]) -
         recorder.steps.append(SchemaStep([undo], dict(expected)))
     elif added:
         name, column = quote(added[0].name), added[0]
-        filled = "false" if column.generated else f"{name} is not ({column.default or 'null'})"
+        filled = "false" if column.generated else f"{name} is not ({_as_expression(column.default)})"
         recorder.steps.append(SchemaStep([f"{altering} drop column {name}"], dict(expected), (now.table.name, filled)))
     elif now.table.name != old.table.name:
-        recorder.steps.append(SchemaStep([f"{altering} rename to {quote(old.table.name)}"], dict(expected)))
+        # After create, copy, drop and rename, keys point to the new name that never pointed to the old one.
+        pairs = [
+            pair for pair in zip(before, definitions(connection), strict=True) if _refers_to(pair[0], now.table.name)
+        ]
+        expected |= {after.name: after.sql for _, after in pairs}
+        undo = f"{altering} rename to {quote(old.table.name)}"
+        recorder.steps.append(SchemaStep([undo], dict(expected), kept={d.name: d.sql for d, _ in pairs}))
+
+
+def _refers_to(definition: Definition, table: str) -> bool:
+    words = (unquote(token[0]).lower() for token in tokens(definition.sql))
+    return definition.type == "table" and ("references", table.lower()) in pairwise(words)
+
+
+def _redefine(connection: sqlite3.Connection, texts: dict[str, str]) -> None:
+    """SQLite's documented way to change a foreign key, which leaves the stored rows as they are."""
+    connection.execute("pragma writable_schema = on")
+    try:
+        connection.executemany(
+            "update main.sqlite_master set sql = ?2 where type = 'table' and name = ?1", texts.items()
+        )
+    finally:
+        connection.execute("pragma writable_schema = reset")
+
+
+def _as_expression(default: str | None) -> str:
+    """A name in a DEFAULT clause is text."""
+    text = default or "null"
+    is_name = text[0] in '"`[' or (text.isidentifier() and not re.fullmatch(r"(?i)null|true|false|current_\w+", text))
+    return literal(unquote(text)) if is_name else text
 
 
 def _values_of(connection: sqlite3.Connection, shape: Shape, written: str) -> tuple[int, list[object]]:

@@ -60,8 +60,16 @@ class Effect:
     permissions: list[tuple[str, str | None]] = field(default_factory=list)  # action, table
     hidden: set[str] = field(default_factory=set)
     no_undo: str | None = None  # why the change cannot be undone
-    digest: str = ""  # equal for effects that differ only by the clock or by chance
+    digest: str = ""  # of the rows reached, the values written and the database's files, with a space between
 
     @property
     def is_empty(self) -> bool:
         return not (self.rows or self.schema)
+
+    def matches(self, shown: str) -> bool:
+        """Whether this is the effect that had that digest, but for the clock and chance.
+
+        New values that differ although nobody has written to the database can only come from those.
+        """
+        (reached, written, files), before = self.digest.split(" "), shown.split(" ")
+        return reached == before[0] and (written == before[1] or "" != files == before[2])

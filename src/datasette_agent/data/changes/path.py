@@ -19,6 +19,7 @@ from ..access import Visible, one_database
 from ..connections import Deadline
 from ..errors import DataError
 from ..hints import explain
+from ..schemas import is_settled, stamp_of
 from .effect import Effect
 from .event import announce
 from .gate import Gate
@@ -50,7 +51,7 @@ async def preview(datasette: Any, actor: Actor, database: str, plan: Plan) -> Ef
 
 
 async def apply(datasette: Any, actor: Actor, database: str, plan: Plan, digest: str, origin: Origin) -> Change:
-    """Raises `EffectChanged` unless the effect has this digest. Cancelling it after the commit has no effect."""
+    """Raises `EffectChanged` unless the effect matches this digest. Cancelling it after the commit has no effect."""
     run = await _Run.prepare(datasette, actor, database, plan)
     name = run.gate.seen.name
     details = (plan.statements, plan.is_raw_sql, plan.undoes)
@@ -133,17 +134,18 @@ class _Run:
 
     def preview(self, connection: sqlite3.Connection) -> Effect:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
-            return self._record(connection, has_keys, None).effect
+            recorder = self._record(connection, has_keys, None)
+            return _digested(recorder, self._files())
 
     def apply(self, connection: sqlite3.Connection, change: Change, digest: str) -> Change:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
             settle(connection, self._ledger, change.database)  # before this change blurs what an earlier one did
             self._ledger.save(change)
             try:
-                before = schema_mark(connection)
+                before, files = schema_mark(connection), self._files()
                 recorder = self._record(connection, has_keys, functools.partial(self._ledger.keep, change.id))
-                if recorder.effect.digest != digest:
-                    raise EffectChanged(recorder.effect)
+                if not _digested(recorder, files).matches(digest):
+                    raise EffectChanged(_digested(recorder, self._files()))
                 change = _completed(change, recorder, [before, schema_mark(connection)])
                 self._ledger.save(change)
                 self._may_commit = True
@@ -179,8 +181,12 @@ class _Run:
         touched = {part.table for part in effect.rows} | {part.table for part in effect.schema}
         effect.hidden = {table for table in touched | {t for _, t in gate.used if t} if not gate.may_view(table)}
         recorder.tally.note(effect.no_undo)
-        effect.digest = recorder.tally.digest.hexdigest()
         return recorder
+
+    def _files(self) -> str:
+        """Differs once anyone has written to the database. Empty where that is not sure."""
+        stamp = stamp_of(self._database)
+        return f"{stamp}".replace(" ", "") if is_settled(stamp) else ""
 
     def _explain(self, error: Exception) -> DataError:
         if self._deadline.passed():
@@ -191,6 +197,12 @@ class _Run:
         return DataError(
             f"{explain(error, '', self.gate.seen) or type(error).__name__}".rstrip(".") + ". Nothing was written."
         )
+
+
+def _digested(recorder: Recorder, files: str) -> Effect:
+    return replace(
+        recorder.effect, digest=f"{recorder.tally.reached.hexdigest()} {recorder.tally.written.hexdigest()} {files}"
+    )
 
 
 def _completed(change: Change, recorder: Recorder, marks: list[tuple[int, str]]) -> Change:

@@ -2,14 +2,14 @@
 
 import itertools
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 from ...common import Json, plural
 from ...internals.datasette import Operation, analyse, full_text_sources
 from ..errors import DataError
 from ..schema import Table, read_one_table
-from ..sqltext import quote
+from ..sqltext import mentioned, quote
 from .effect import Effect, RowEffect
 from .journal import Journal, may_replace
 from .shape import Shape
@@ -19,6 +19,7 @@ from .tally import Tally, sample_cell
 from .volatility import Volatility
 
 RETURNED_ROWS = 100
+DONE: Json = {"ok": True, "message": "Statement executed", "rowcount": -1, "rows": [], "truncated": False}
 ROW_WRITES = ("insert", "update", "delete")
 
 
@@ -60,6 +61,8 @@ class Recorder:
             names = [column[0] for column in cursor.description or ()]
             rows = [dict(zip(names, map(sample_cell, row), strict=True)) for row in cursor.fetchmany(RETURNED_ROWS)]
             truncated = sum(1 for _ in cursor) > 0
+        if any(o.operation in ROW_WRITES and o.table_kind == "view" and not o.source for o in operations):
+            return DONE | {"rows": rows, "truncated": truncated}  # SQLite counts no rows for a view
         [(count,)] = self.connection.execute("select changes()")
         return {
             "ok": True,
@@ -123,6 +126,22 @@ class Recorder:
         sql = "select sql from main.sqlite_master where name = ? collate nocase order by type != 'trigger'"
         return next((text for (text,) in self.connection.execute(sql, [name]).fetchall()), None)
 
+    def triggers(self, table: str) -> list[tuple[str, str]]:
+        sql = "select name, sql from main.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase"
+        return self.connection.execute(sql, [table]).fetchall()
+
+    @contextmanager
+    def without_triggers(self, table: str) -> Iterator[None]:
+        """But for those that maintain a search index. After an error, the rollback brings them back."""
+        virtual = self.connection.execute("select name from main.sqlite_master where sql like 'create virtual table%'")
+        indexes = {name for (name,) in virtual}
+        dropped = [(name, sql) for name, sql in self.triggers(table) if not mentioned(sql, indexes)]
+        for name, _ in dropped:
+            self.connection.execute(f"drop trigger main.{quote(name)}")
+        yield
+        for _, sql in dropped:
+            self.connection.execute(sql)
+
     def _measure(self, shape: Shape, effect: RowEffect) -> None:
         """Counts no further than needed, so that a small change to a large table stays quick."""
         limit = 2 * (effect.changed + effect.removed) - effect.removed + effect.added
@@ -140,5 +159,7 @@ class Recorder:
     def _rebuild_indexes(self, table: str) -> None:
         """REPLACE runs no delete trigger, so a search index would keep the words of the rows that it removed."""
         for index, source in full_text_sources(self.connection).items():
-            if source.casefold() == table.casefold():
+            if source.casefold() == table.casefold() and any(
+                mentioned(sql, {index}) for _, sql in self.triggers(table)
+            ):
                 self.connection.execute(f"insert into main.{quote(index)} ({quote(index)}) values ('rebuild')")

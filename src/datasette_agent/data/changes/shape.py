@@ -47,6 +47,11 @@ class Shape:
         return [column.name for column in self.table.columns]
 
     @cached_property
+    def known_by(self) -> list[str]:
+        """The columns by which people know a row."""
+        return list(self.table.primary_key) or self.key
+
+    @cached_property
     def before(self) -> slice:
         return slice(len(self.key), len(self.key) + len(self.columns) + 1)
 

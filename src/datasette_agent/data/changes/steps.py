@@ -10,7 +10,7 @@ class TableImages:
     columns: list[str]
     images: int  # the number of its set of images
     rewritten: list[str] = field(default_factory=list)  # the columns that an undo must set
-    stamped: list[str] = field(default_factory=list)  # those that triggers set by the clock at every write
+    stamped: list[str] = field(default_factory=list)  # those that triggers stamp or count up at every write
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class SchemaStep:
     undo: list[str]
     expected: dict[str, str | None] = field(default_factory=dict)  # the SQL of objects, as the step left them
     occupied: tuple[str, str] | None = None  # a table, and which of its rows would lose data that came later
+    kept: dict[str, str] = field(default_factory=dict)  # the SQL of tables whose keys must not follow a rename back
     kind: Literal["schema"] = "schema"
 
 

@@ -40,7 +40,8 @@ def _differ(before: Image, after: Image) -> bool:
 
 class Tally:
     def __init__(self, limits: Limits, keep: Keep | None) -> None:
-        self.digest = hashlib.blake2b(digest_size=16)
+        self.reached = hashlib.blake2b(digest_size=16)  # the rows as they were, and what becomes of each
+        self.written = hashlib.blake2b(digest_size=16)  # their new values
         self.sets = 0
         self._limits, self._keep = limits, keep
         self._rows = self._bytes = 0
@@ -52,7 +53,7 @@ class Tally:
         return f"its rows take more than {UNDO_BYTES // 10**9} GB" if self._bytes > UNDO_BYTES else None
 
     def note(self, *facts: object) -> None:
-        self.digest.update(repr(facts).encode(errors="replace"))
+        self.reached.update(repr(facts).encode(errors="replace"))
 
     def skips(self, rows: int) -> bool:
         """Whether a whole table is too large to be worth reading, since it could not be undone anyway."""
@@ -68,8 +69,11 @@ class Tally:
         self.sets += 1
         effect = RowEffect(shape.table.name, shape.columns, list(shape.table.primary_key))
         effect.volatile = [name for name in shape.columns if name.lower() in volatile]
-        steady = itemgetter(*_steady_positions(shape, volatile, earlier))
         before, after = shape.before, shape.after
+        digests = [
+            (self.reached, itemgetter(before.start, after.start, *_steady_positions(shape, before, earlier))),
+            (self.written, itemgetter(after.start, *_steady_positions(shape, after, volatile | earlier))),
+        ]
         changed_at: set[int] = set()
         self.note(shape.table.name, shape.columns)
         is_first = True
@@ -82,7 +86,9 @@ class Tally:
                     changed_at.add(column)
             encoded = to_json(real)
             # A row that only the clock changes may, within one second, not change at all.
-            self._add(to_json(list(map(steady, part if volatile else real))))
+            for digest, steady in digests if volatile or real else ():
+                # Without the brackets, so that it does not matter where parts begin.
+                digest.update(to_json(list(map(steady, part if volatile else real)))[1:-1] + b",")
             self._rows, self._bytes = self._rows + len(real), self._bytes + len(encoded)
             if effect.total > self._limits.rows:
                 raise DataError(
@@ -94,10 +100,6 @@ class Tally:
                 is_first = False
         effect.changed_columns = [shape.columns[column - 1] for column in sorted(changed_at)]
         return effect
-
-    def _add(self, encoded: bytes) -> None:
-        if len(encoded) > 2:  # without the brackets, so that it does not matter where parts begin
-            self.digest.update(encoded[1:-1] + b",")
 
     def _count(self, effect: RowEffect, shape: Shape, real: list[Image], changed: list[Image]) -> None:
         kinds: dict[Kind, list[Image]] = {
@@ -114,11 +116,10 @@ class Tally:
                 ]
 
 
-def _steady_positions(shape: Shape, volatile: Set[str], earlier: Set[str]) -> list[int]:
+def _steady_positions(shape: Shape, half: slice, unsteady: Set[str]) -> list[int]:
     """Without the key, which is either among the columns or a rowid that nobody is shown."""
     return [
-        half.start + offset
-        for half, unsteady in ((shape.before, earlier), (shape.after, volatile | earlier))
-        for offset, column in enumerate([None, *shape.table.columns])
-        if not column or not (column.generated or column.name.lower() in unsteady)
+        position
+        for position, column in enumerate(shape.table.columns, half.start + 1)
+        if not (column.generated or column.name.lower() in unsteady)
     ]

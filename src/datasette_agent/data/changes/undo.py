@@ -88,9 +88,11 @@ def _words(sql: str | None) -> list[str]:
 
 
 def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:
-    found = {d.name.lower(): d.sql for d in definitions(recorder.connection) if d.type != "trigger"}
+    found = definitions(recorder.connection)
     for name, sql in expected.items():
-        if _words(found.get(name.lower())) != _words(sql):
+        is_trigger = _words(sql)[1:2] == ["trigger"]  # triggers have names of their own
+        now = next((d.sql for d in found if (d.name.lower(), d.type == "trigger") == (name.lower(), is_trigger)), None)
+        if _words(now) != _words(sql):
             happened = "is in use again" if sql is None else "has since been altered or dropped"
             raise DataError(f"This cannot be undone: {name} {happened}.")
 
@@ -99,7 +101,8 @@ def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
     _expect(recorder, step.expected)
     if step.occupied:
         shape = recorder.shape(step.occupied[0])
-        refuse_if_any(recorder.connection, gate, shape, shape.keys("t"), f"{shape.name} as t where {step.occupied[1]}")
+        key = list(map(quote, shape.known_by))
+        refuse_if_any(recorder.connection, gate, shape, key, f"{shape.name} where {step.occupied[1]}")
     for sql in step.undo:
         if verb(sql) in ("insert", "delete"):  # an AUTOINCREMENT counter
             recorder.connection.execute(sql)
@@ -107,4 +110,4 @@ def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
         operations = recorder.analyse(sql, {})
         # Nobody may make or drop a trigger by SQL, but a table gets its own back.
         gate.require_for_sql(o for o in without_side_effects(operations) if o.target_type != "trigger")
-        run_ddl(recorder, sql, {}, operations)
+        run_ddl(recorder, sql, {}, operations, step.kept)

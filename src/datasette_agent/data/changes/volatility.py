@@ -1,7 +1,7 @@
 """Which columns the clock or chance feeds, judged from the SQL of statements, triggers and defaults.
 
 Such columns differ between a preview and its apply, so they are left out when the two are compared. A miss here is
-safe: the user is asked again.
+safe: if anyone has written to the database in between, the user is asked again.
 """
 
 import re
@@ -13,9 +13,9 @@ from ..schema import Table
 from ..sqltext import tokens, unquote
 
 Tree = list["str | Tree"]  # words in lower case, with a list for each pair of brackets
-_UNSTEADY_WORD = re.compile(r"current_(?:date|time|timestamp)|'now'|\"now\"")
+_UNSTEADY_WORD = re.compile(r"current_(?:date|time|timestamp)")
 _UNSTEADY_CALL = re.compile(r"\w*(?:random|uuid|ulid)\w*|now")
-_CLOCK_IF_BARE = {"date", "time", "datetime", "julianday", "unixepoch"}
+_DATE_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff"}
 _CLAUSES = {"from", "where", "returning", "on", "group", "order", "limit", "union", "except", "intersect", ";"}
 DEEPEST = 100
 
@@ -45,6 +45,34 @@ def _names(node: "str | Tree") -> list[str]:
     return [unquote(node)] if isinstance(node, str) else [unquote(n) for n in node if isinstance(n, str) and n != ","]
 
 
+def _reads_the_clock(function: str, arguments: Tree) -> bool:
+    is_bare = "," not in arguments if function == "strftime" else not arguments
+    return function in _DATE_FUNCTIONS and (is_bare or "'now'" in arguments or '"now"' in arguments)
+
+
+def _selected(tree: Tree) -> list[Tree]:
+    """The items of a row, looking through `* from (select …)`."""
+    match tree:
+        case ["*", "from", ["select", *inner], *_]:
+            return _selected(inner)
+    return _items(tree)
+
+
+def _source(row: list[Tree], columns: list[str], position: int) -> Tree:
+    """The item of a row that feeds a column. Of those that a star stands for, only the name is known."""
+    stars = [index for index, item in enumerate(row) if item[-1:] == ["*"]]
+    if position < min(stars, default=len(row)):
+        return row[position]
+    from_end = position - len(columns)
+    return row[from_end] if stars and len(row) + from_end > stars[-1] else [columns[position]]
+
+
+def _counts_updates(trigger: Tree, table: str, column: str, expression: Tree) -> bool:
+    """Whether this is `version = version + 1`, in an update trigger of the same table."""
+    header = _names(trigger[: trigger.index("on") + 2])
+    return "update" in header and header[-1] == table and _names(expression)[-3:] == [column, "+", "1"]
+
+
 class Volatility:
     def __init__(self, find_table: Callable[[str], Table | None]) -> None:
         self.columns: dict[str, set[str]] = defaultdict(set)  # by table; both in lower case
@@ -63,15 +91,20 @@ class Volatility:
                     if expression is None or self._is_unsteady(expression):
                         self.columns[table].add(column)
                         self.names.update([column] if expression else [])
-                        self.by_triggers[table].update([column] if index and expression else [])
+                    if (
+                        index
+                        and expression
+                        and (self._is_unsteady(expression) or _counts_updates(tree, table, column, expression))
+                    ):
+                        self.by_triggers[table].add(column)
 
     def _is_unsteady(self, tree: Tree) -> bool:
+        tree = list(takewhile(lambda node: node != "where", tree))  # that picks rows, and feeds no value
         for node, following in zip(tree, [*tree[1:], ""], strict=False):
             if isinstance(node, list):
                 found = self._is_unsteady(node)
             elif isinstance(following, list):
-                is_bare = (node in _CLOCK_IF_BARE and not following) or (node == "strftime" and "," not in following)
-                found = is_bare or bool(_UNSTEADY_CALL.fullmatch(node))
+                found = _reads_the_clock(node, following) or bool(_UNSTEADY_CALL.fullmatch(node))
             else:
                 found = bool(_UNSTEADY_WORD.fullmatch(node)) or (node[0] != "'" and unquote(node) in self.names)
             if found:
@@ -107,10 +140,9 @@ class Volatility:
                     yield from ((table.name.lower(), name, expression) for name in _names(target))
             else:
                 rows = [rest] if node == "select" else [item[0] for item in _items(rest) if item]
-                for row in (_items(row) for row in rows if isinstance(row, list)):
-                    has_star = any(item[-1:] == ["*"] for item in row)
+                for row in (_selected(row) for row in rows if isinstance(row, list)):
                     for position, name in enumerate(columns):
-                        source: Tree = [name, *rest] if has_star or position >= len(row) else row[position]
+                        source = _source(row, columns, position)
                         is_next_id = source == ["null"] and name == _id_column(table)
                         yield table.name.lower(), name, None if is_next_id else source
 
