@@ -96,6 +96,23 @@ async def test_parameters(make_site):
     assert "64-bit" in (await site.query(sql, params={"c": 2**64}))["error"]
 
 
+@pytest.mark.parametrize(
+    ("sql", "params"),
+    [
+        ("select count(*) from (select sum(amount) s from payments group by vendor_id) where s > :m", {"m": 150}),
+        ("select count(*), ':d' -- :d\nfrom payments where nullif(vendor_id, 1) is :d", {"d": None}),
+        ("select 1-:n a, typeof(@f) b, $t c, 2 is:t d, :text e", {"n": -2, "f": 1.0, "t": True, "text": "7"}),
+        ("select -id from payments order by :n, (:n), id limit:n", {"n": 1}),
+        ("select count(*), max(id) from payments group by :n", {"n": 2}),
+        ("select :sql a, :_size b", {"sql": "it's", "_size": "x"}),
+    ],
+)
+async def test_the_link_gives_the_same_rows_as_the_chat(site, sql, params):
+    result = await site.query(sql, params=params)
+    linked = result["_edit_sql_url"].replace("/-/query?", "/-/query.json?_shape=arrays&")
+    assert (await site.datasette.client.get(linked)).json()["rows"] == result["rows"]
+
+
 @pytest.mark.parametrize(("limit", "ending"), [(5000, "0END"), (200, "0… [cut: 2003 characters in all]")])
 async def test_long_cells(make_site, limit, ending):
     site = await make_site(settings={"max_cell_characters": limit})

@@ -9,6 +9,7 @@ from ..data.catalog import catalog_of
 from ..data.errors import DataError
 from ..data.near_misses import near_misses
 from ..data.reader import Query, Result, named_parameters, select
+from ..data.sqltext import with_literals
 from ..tools import AgentTool
 from .results import TEXT, arguments, json_result, render
 
@@ -17,8 +18,10 @@ COUNTABLE_ROWS = 5
 
 
 def _link(datasette: Any, database: str, query: Query) -> Json:
-    values = {name: "" if value is None else value for name, value in query.parameters.items()}
-    url = f"{datasette.urls.database(database)}/-/query?{urlencode({**values, 'sql': query.sql}, errors='replace')}"
+    # Datasette's form passes only text, and keeps some names for itself.
+    fields = {n: v for n, v in query.parameters.items() if isinstance(v, str) and n != "sql" and n[:1] != "_"}
+    sql = with_literals(query.sql, {name: value for name, value in query.parameters.items() if name not in fields})
+    url = f"{datasette.urls.database(database)}/-/query?{urlencode({**fields, 'sql': sql}, errors='replace')}"
     return {"_edit_sql_url": url} if len(url) <= LONGEST_URL else {}
 
 

@@ -1,7 +1,8 @@
 """What can be told from the text of SQL, without running it."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from datasette.utils import reserved_words
@@ -53,6 +54,37 @@ def first_word(statement: str) -> str:
 
 def parameter_names(sql: str) -> list[str]:
     return list(dict.fromkeys(name[0] for colon, name in pairwise(tokens(sql)) if colon[0] == ":"))
+
+
+def with_literals(sql: str, values: Mapping[str, object]) -> str:
+    """Write these parameters into the SQL, so that it means the same without them."""
+    pieces, position, before, after_by = [], 0, "", False
+    found = tokens(sql)
+    for index, token in enumerate(found):
+        word = token[0]
+        if word in (":", "@"):
+            continue
+        has_sign = index > 0 and found[index - 1][0] in (":", "@")
+        if (has_sign or word[0] == "$") and (name := word if has_sign else word[1:]) in values:
+            start, text = found[index - has_sign].start(), _constant(values[name])
+            if after_by and before in ("by", ",") and isinstance(values[name], int):
+                text = f"({text} + 0)"  # ORDER BY and GROUP BY take a bare integer as a column's number
+            gap = " " * bool(re.match(r"[\w']", sql[start - 1 : start]))
+            pieces += [sql[position:start], gap, text]
+            position = token.end()
+        if word not in ("(", "+", "-"):
+            before = word.lower()
+            after_by |= before == "by"
+    return "".join(pieces) + sql[position:]
+
+
+def _constant(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "null"
+    if not isinstance(value, int | float):
+        return literal(str(value))
+    text = repr(+value).replace("inf", "9e999")
+    return f"({text})" if text[0] == "-" else text  # two minus signs would start a comment
 
 
 def mentioned(sql: str, names: Iterable[str]) -> list[str]:
