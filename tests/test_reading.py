@@ -187,7 +187,29 @@ async def test_mistakes_come_back_with_a_way_forward(site, sql, hint):
     assert hint in (await site.query(sql))["error"]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'select "vendor-id" from payments',
+        'select sum("Total ($)") from payments',
+        'select "vendors.name" from vendors',
+        'select "2019" from vendors',
+        'select count(*) from payments join vendors v on v.id = "supplier"',
+        'select count(*) from payments, vendors v where v.id = "vendorid"',
+        'select count(*) from payments p, vendors v where p.vendor_id = "v.id"',
+        'select case when id > 1 then "amont" end from payments',
+        'with t as (select avg(amount) as mean_paid from payments) select id from payments, t where id > "meanpaid"',
+    ],
+)
+async def test_a_misspelt_name_in_double_quotes_is_never_text(site, sql):
+    error = (await site.query(sql))["error"]
+    assert error.startswith("no such column") and "single quotes" in error
+
+
 async def test_text_in_double_quotes_still_compares(site):
+    joined = """select group_concat(distinct name) || ", ", date("2020-01-01", "+1 day") from vendors v
+        join payments on vendor_id = v.id where country between "A-1" and "C-1" and name != "Mr. X" """
+    assert (await site.query(joined))["rows"] == [["Acme, ", "2020-01-02"]]
     sql = 'select strftime("%Y", \'2020-01-01\') from vendors where name = "Acme" or "name" in ("x", "Birch")'
     assert (await site.query(sql))["rows"] == [["2020"], ["2020"]]
 

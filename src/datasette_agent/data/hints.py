@@ -63,6 +63,6 @@ def _no_such_column(written: str, sql: str, seen: Visible) -> DataError:
         message += f" {name} is a column of {', '.join(table.name for table in owners[:5])}."
     if not set(owners) & set(used):
         message += did_you_mean(name, (column for names in columns.values() for column in names))
-    if f'"{name}"' in sql:
+    if f'"{name}"' in sql or f'"{written}"' in sql:
         message += " Double quotes are for names; text goes in single quotes."
     return DataError(message, columns=columns)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from itertools import pairwise
 
 from datasette.utils import reserved_words
@@ -14,7 +15,10 @@ _TOKEN = re.compile(
 )
 _NO_QUOTES = str.maketrans("", "", "\"'`[]")
 _BEFORE_A_TABLE_TOO = {"if", "not", "exists", "or", "abort", "fail", "ignore", "replace", "rollback"}
-_BEFORE_A_VALUE = {"=", "<", ">", "||", "like", "glob", "is", "then", "else", "between"}
+_BEFORE_A_VALUE = {"=", "<", ">", "||", "like", "glob", "match", "regexp", "is", "then", "else", "between"}
+_AFTER_ON = {"join", "where", "group", "order", "limit", "select", "conflict", "returning"}
+# Punctuation alone, or a format, a pattern, a JSON path, a date or a date's modifier.
+_NEVER_A_NAME = re.compile(r"[\W_]*|(?:%\S|\$[.\[]|\d{4}-\d\d-\d\d|[+-]\d).*", re.DOTALL)
 
 
 def tokens(sql: str) -> list[re.Match[str]]:
@@ -104,17 +108,30 @@ def table_names(sql: str) -> Iterator[str]:
             yield unquote(words[index + (3 if qualified else 1)])
 
 
-def with_strict_names(sql: str) -> str:
-    """Put in backticks each double-quoted word that stands where a name, not a value, is meant.
+def with_strict_names(sql: str, columns: Iterable[str] = ()) -> str:
+    """Put in backticks each double-quoted word that is likely meant as a name, not a value.
 
-    `select "Nmae"` then fails, where SQLite would return that word for every row; `Country = "Brazil"` still works.
+    `select "Nmae"` then fails, where SQLite would return that word for every row. `Country = "Brazil"` still works,
+    unless it is in an ON clause or the word is close to one of `columns` or to an earlier alias.
     """
-    pieces, position, before, value_expected, in_list = [], 0, "", False, False
+    names = {_letters(column) for column in columns}
+    pieces, position, before = [], 0, ""
+    value_expected = in_list = in_on = in_between = False
     for token in tokens(sql):
         word = token[0].lower()
-        if word[0] == '"' and not value_expected and re.fullmatch(r'"[^\W\d][\w ]*"', word):
-            pieces += [sql[position : token.start()], quote(unquote(token[0]))]
-            position = token.end()
+        if before == "as":
+            names.add(_letters(word))
+        if word[0] == '"' and len(word) > 1 and not _NEVER_A_NAME.fullmatch(text := unquote(token[0])):
+            spellings = {_letters(text), _letters(text.rpartition(".")[2])} - {""}
+            if in_on or not value_expected or any(get_close_matches(s, names, 1, 0.8) for s in spellings):
+                pieces += [sql[position : token.start()], quote(text)]
+                position = token.end()
         in_list = (word == "(" and before == "in") or (in_list and word not in (")", "select"))
-        value_expected, before = in_list or word in _BEFORE_A_VALUE, word
+        in_on = word == "on" or (in_on and word not in _AFTER_ON)
+        value_expected, before = in_list or word in _BEFORE_A_VALUE or (in_between and word == "and"), word
+        in_between = word == "between" or (in_between and word != "and")
     return "".join(pieces) + sql[position:]
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
