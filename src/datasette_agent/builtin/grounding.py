@@ -21,6 +21,7 @@ EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up lean
 MATCHES_SHARE = 0.12
 FACTS_SHARE = 0.25
 SPELLINGS = 12
+TYPED_TABLES = 10  # less likely tables go without their types, so that more of them fit
 
 
 @functools.lru_cache(maxsize=2048)
@@ -52,8 +53,10 @@ class Grounding:
     def may_show(self, note: Note) -> bool:
         return note.database in self.databases and note.basis == self.note(note.database, "").basis
 
-    def line(self, key: TableKey, words: frozenset[str] = frozenset()) -> str:
-        return table_line(self.databases[key[0]].tables[key[1]], self.remarks.get(key[0], NO_REMARKS), words)
+    def line(self, key: TableKey, words: frozenset[str] = frozenset(), with_types: bool = True) -> str:
+        return table_line(
+            self.databases[key[0]].tables[key[1]], self.remarks.get(key[0], NO_REMARKS), words, with_types
+        )
 
     def about(self, database: str) -> str:
         return self.remarks.get(database, NO_REMARKS).about()
@@ -112,7 +115,7 @@ class Grounding:
         lines: list[tuple[str, str]] = []
         opened: set[str] = set()
         for key in found.tables:
-            line = self.line(key, found.words)
+            line = self.line(key, found.words, with_types=len(shown) < TYPED_TABLES)
             cost = len(line) + (0 if key[0] in opened else len(key[0]) + 12)
             if cost > budget and (shown or budget <= 0):
                 if budget < 200:

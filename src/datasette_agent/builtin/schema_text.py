@@ -53,8 +53,8 @@ def remarks_by_database(descriptions: Descriptions, instructions: dict[tuple[str
     return {database: Remarks(tuple(items)) for database, items in grouped.items()}
 
 
-def _column(table: Table, column: Column, remarks: Remarks) -> str:
-    words = [as_written(column.name), column.type.partition("(")[0].strip().lower()]
+def _column(table: Table, column: Column, remarks: Remarks, with_types: bool) -> str:
+    words = [as_written(column.name), column.type.partition("(")[0].strip().lower() * with_types]
     words += ["pk"] * (column.name in table.primary_key) + ["generated"] * column.generated
     for key in table.foreign_keys:
         for target in (to for source, to in zip(key.columns, key.to, strict=False) if source == column.name):
@@ -64,19 +64,19 @@ def _column(table: Table, column: Column, remarks: Remarks) -> str:
     return " ".join(filter(None, words))
 
 
-def table_line(table: Table, remarks: Remarks, words: frozenset[str] = frozenset()) -> str:
+def table_line(table: Table, remarks: Remarks, words: frozenset[str] = frozenset(), with_types: bool = True) -> str:
     """`words` choose which columns of a very wide table are shown."""
-    return _table_line(table, remarks, words if len(table.columns) > WIDEST_TABLE else frozenset())
+    return _table_line(table, remarks, words if len(table.columns) > WIDEST_TABLE else frozenset(), with_types)
 
 
 @functools.lru_cache(maxsize=8192)
-def _table_line(table: Table, remarks: Remarks, words: frozenset[str]) -> str:
+def _table_line(table: Table, remarks: Remarks, words: frozenset[str], with_types: bool) -> str:
     columns = list(table.columns)
     if len(columns) > WIDEST_TABLE:
         keys = {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
         best = sorted(columns, key=lambda c: (c.name not in keys, -len(words.intersection(name_stems(c.name)))))
         columns = [column for column in columns if column in best[:WIDEST_TABLE]]
-    parts = [_column(table, column, remarks) for column in columns]
+    parts = [_column(table, column, remarks, with_types) for column in columns]
     if rest := len(table.columns) - len(columns):
         parts.append(f"and {rest} more columns: use describe_table")
     kind = {"view": "view ", "virtual": "full-text table " if "fts" in table.sql.lower() else "virtual table "}

@@ -16,7 +16,7 @@ Texts = tuple[tuple[str, str], ...]  # (table, something written about it)
 TABLE_NAME, COLUMN_NAME, DATABASE_NAME, DESCRIPTION, WHOLE_VALUE, PART_OF_VALUE = 2.0, 1.0, 1.0, 0.8, 1.0, 0.4
 PART_OF_NAME = 0.5  # "salary" in `empsalary`
 DATABASE_SHARE = 1.0  # a question's tables are nearly always in one database
-PARTNER_SHARE = 0.4
+PARTNER_SHARE = 0.3
 LONGEST_QUESTION = 2_000
 
 
