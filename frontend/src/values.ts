@@ -2,17 +2,23 @@
 
 export type Cell = string | number | bigint | null;
 
-const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|-?Infinity|NaN/g;
+const NUMBER_AS_TEXT = /^\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*$/i;
 const LABEL_COLUMN = /(^|[^a-z])(id|year|yr|zip|code|no|key|rowid|phone)$|[a-z](Id|ID|Year|Code|No|Key)$/;
 const MOST_DECIMALS = 6;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
-/** JSON.parse, but an integer that a double would round becomes a bigint. Text that is not JSON is returned as it is. */
+/**
+ * JSON.parse, but an integer that a double would round becomes a bigint, and Python's NaN and Infinity become text.
+ * Text that is not JSON is returned as it is.
+ */
 export function parseExactly(text: string): any {
   const isLong = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
   try {
-    if (!/\d{16}/.test(text)) return JSON.parse(text);
-    const wrapped = text.replace(STRING_OR_NUMBER, (token) => (isLong(token) ? `{"\\u0000int":"${token}"}` : token));
+    if (!/\d{16}|NaN|Infinity/.test(text)) return JSON.parse(text);
+    const wrapped = text.replace(STRING_OR_NUMBER, (token) =>
+      isLong(token) ? `{"\\u0000int":"${token}"}` : /^-?[IN]/.test(token) ? `"${token}"` : token,
+    );
     return JSON.parse(wrapped, (_, value) => (value?.["\0int"] ? BigInt(value["\0int"]) : value));
   } catch {
     return text;
@@ -38,8 +44,9 @@ export function formatter(name: string, cells: Cell[], locale?: string): (cell: 
   const numbers = cells.filter((cell) => typeof cell === "number");
   const areYears = numbers.every((number) => Number.isInteger(number) && number >= 1800 && number <= 2200);
   const isLabel = LABEL_COLUMN.test(name) || LABEL_COLUMN.test(name.toLowerCase()) || (areYears && numbers.length > 1);
+  // Binary noise may be dropped, but never a digit within the decimals that can be shown.
   const fits = (number: number, places: number) =>
-    Math.abs(number - +number.toFixed(places)) <= Math.abs(number) * 1e-13;
+    Math.abs(number - +number.toFixed(places)) <= Math.min(Math.abs(number) * 1e-13, 0.5 / 10 ** MOST_DECIMALS);
   let places = 0;
   while (places < MOST_DECIMALS && !numbers.every((number) => fits(number, places))) places++;
   const useGrouping = !isLabel;
@@ -57,10 +64,12 @@ export function formatter(name: string, cells: Cell[], locale?: string): (cell: 
   };
 }
 
-/** SQLite's order of types: NULL, numbers, text. */
+/** SQLite's order of types: NULL, numbers, text. Text that is a number comes before other text, by its value. */
 export function compare(first: Cell, second: Cell): number {
   const [a, b] = [asNumber(first), asNumber(second)];
   if (a !== undefined && b !== undefined) return a < b ? -1 : a > b ? 1 : 0;
-  const rank = (cell: Cell) => (cell === null ? 0 : asNumber(cell) === undefined ? 2 : 1);
-  return rank(first) - rank(second) || collator.compare(String(first), String(second));
+  const rank = (cell: Cell) =>
+    cell === null ? 0 : asNumber(cell) !== undefined ? 1 : NUMBER_AS_TEXT.test(String(cell)) ? 2 : 3;
+  const byValue = rank(first) === 2 ? Number(first) - Number(second) : 0;
+  return rank(first) - rank(second) || byValue || collator.compare(String(first), String(second));
 }

@@ -28,3 +28,22 @@ test("cells sort as in SQLite", () => {
   const sorted: Cell[] = [null, "-Infinity", 2, 10, 9223372036854775801n, 9223372036854775802n, "Infinity", "a", "B"];
   assert.deepEqual([...sorted].reverse().sort(compare), sorted);
 });
+
+test("large numbers keep their decimals", () => {
+  assert.deepEqual(shown("total", [1234567890123.45]), ["1,234,567,890,123.45"]);
+  assert.deepEqual(shown("total", [12345678901234.5]), ["12,345,678,901,234.5"]);
+  assert.deepEqual(shown("total", [1234567890123.45, 0.125]), ["1,234,567,890,123.450", "0.125"]);
+});
+
+test("numbers stored as text sort by value", () => {
+  const sorted: Cell[] = [null, 7, "-10.00", "-2.00", "0.125", "0.25", "0.5", "0.9", "10", "1e3", "a2", "a10"];
+  assert.deepEqual([...sorted].reverse().sort(compare), sorted);
+});
+
+test("a result with Python's NaN or Infinity keeps its other keys", () => {
+  assert.deepEqual(parseExactly('{"n": [NaN, Infinity, -Infinity], "_html": "<b>NaN</b>"}'), {
+    n: ["NaN", "Infinity", "-Infinity"],
+    _html: "<b>NaN</b>",
+  });
+  assert.equal(parseExactly("NaN is not a number"), "NaN is not a number");
+});
