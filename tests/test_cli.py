@@ -77,6 +77,33 @@ def test_questions_are_prompts(chat, model, flags, typed, told):
     assert model.results[0] == told and "No browser" in model.results[1]
 
 
+ASKING_PLUGIN = """
+from datasette import hookimpl
+from datasette_agent.tools import AgentTool
+
+async def paint(context):
+    "Paint."
+    return [
+        await context.ask_user("Proceed?", memo="first"),
+        await context.ask_user("Colour?", options=["red", "blue"], memo="second"),
+        await context.ask_user("Sure?", memo="third"),
+        await context.ask_user("Finish?", free_text=True),
+        context.memos,
+    ]
+
+@hookimpl
+def register_agent_tools():
+    return [AgentTool.from_function(paint)]
+"""
+
+
+def test_automatic_yeses_keep_their_place_among_the_answers(chat, model, tmp_path):
+    (tmp_path / "paint.py").write_text(ASKING_PLUGIN)
+    model.will(call("paint"))
+    chat("--plugins-dir", str(tmp_path), "-p", "Paint", "--yes", typed="red\nblue\n")
+    assert model.results == [[True, "red", True, "blue", ["first", "second", "third", None]]]
+
+
 def test_the_configuration_applies_to_the_cli_actor_and_root_is_root(chat, tmp_path):
     (tmp_path / "c.yaml").write_text("databases: {data: {tables: {salaries: {allow: {id: root}}}}}")
     arguments = ["--config", str(tmp_path / "c.yaml")]

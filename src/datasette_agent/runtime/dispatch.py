@@ -52,7 +52,7 @@ async def dispatch(
         output = result if isinstance(result, str) else compact(result)
         _check_size(output)
     except (QuestionPending, BrowserTaskPending) as pending:
-        return _request(call, pending)
+        return _request(call, pending, context.auto_approved)
     except _Refused as refused:
         return refusal(call, str(refused))
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -67,9 +67,14 @@ async def dispatch(
 
 
 def _context(datasette: Any, conversation: str, caller: Caller, call: Call, arguments: Json) -> ToolContext:
-    def settled(kind: str) -> list[Any]:
-        return [request.settled.value for request in call.requests if request.settled and request.asked.kind == kind]
-
+    questions: list[tuple[Any, object]] = []  # each answer, with its memo
+    task_results: list[Any] = []
+    for request in call.requests:
+        questions += [(True, memo) for memo in request.asked.auto_approved]
+        if request.settled and request.asked.kind == "question":
+            questions.append((request.settled.value, request.asked.payload))
+        elif request.settled:
+            task_results.append(request.settled.value)
     return ToolContext(
         datasette=datasette,
         actor=caller.actor,
@@ -80,21 +85,21 @@ def _context(datasette: Any, conversation: str, caller: Caller, call: Call, argu
         supports_questions=caller.can_answer,
         auto_approve=caller.auto_approve,
         supports_browser_tasks=caller.has_browser,
-        answers=settled("question"),
-        task_results=settled("task"),
-        memos=[request.asked.payload for request in call.requests if request.asked.kind == "question"],
+        answers=[answer for answer, _ in questions],
+        task_results=task_results,
+        memos=[memo for _, memo in questions],
         was_interrupted=call.interruptions > 0,
         is_users_own=call.is_users_own,
     )
 
 
-def _request(call: Call, pending: QuestionPending | BrowserTaskPending) -> Asked | CallFinished:
+def _request(call: Call, pending: QuestionPending | BrowserTaskPending, approved: list[object]) -> Asked | CallFinished:
     if isinstance(pending, QuestionPending):
-        asked = Asked(call.id, "question", pending.question, pending.memo)
+        asked = Asked(call.id, "question", pending.question, pending.memo, approved)
     else:
-        asked = Asked(call.id, "task", pending.task, pending.payload)
+        asked = Asked(call.id, "task", pending.task, pending.payload, approved)
     try:
-        _check_size(json.dumps([asked.request, asked.payload], allow_nan=False))
+        _check_size(json.dumps([asked.request, asked.payload, approved], allow_nan=False))
     except (TypeError, ValueError, _Refused) as error:
         return refusal(call, f"The tool's {asked.kind} cannot be stored. {error}")
     return asked

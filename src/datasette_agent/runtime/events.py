@@ -106,6 +106,7 @@ class Asked:
     kind: Literal["question", "task"]
     request: Json
     payload: object = None  # a task's payload, which only its claim reveals, or a question's memo
+    auto_approved: list[object] = field(default_factory=list)  # the memos of the automatic yeses just before it
     type: Literal["asked"] = "asked"
 
 

@@ -40,6 +40,7 @@ class ToolContext:
     memos: list[Any] = field(default_factory=list)  # what the tool noted with each question that has an answer
     was_interrupted: bool = False  # a crash cut the last run of this call short
     is_users_own: bool = False  # the user made this call, by a button or a command, and no model did
+    auto_approved: list[Any] = field(default_factory=list, init=False)  # the memos of this run's automatic yeses
     _asked: int = field(default=0, init=False)
     _tasks: int = field(default=0, init=False)
 
@@ -72,14 +73,14 @@ class ToolContext:
             if (answer := self.answers[self._asked - 1]) is not None:
                 return answer
         elif self.auto_approve and kind == "boolean":
+            self.auto_approved.append(memo)
             return True
         elif self.ask_user_callback:
             return await await_me_maybe(self.ask_user_callback({**question, "html": html, "text": text}))
         elif self.supports_questions:
             shown = html or (text and f"<pre>{escape(text)}</pre>")
-            raise QuestionPending(
-                self._identity() | question | {"ask_index": self._asked, "html": shown, "text": text}, memo
-            )
+            index = self._asked + len(self.auto_approved)
+            raise QuestionPending(self._identity() | question | {"ask_index": index, "html": shown, "text": text}, memo)
         raise QuestionsNotSupported("Nobody is here to answer a question. Go on without it, or say what you need.")
 
     async def browser_task(
