@@ -199,6 +199,16 @@ async def test_a_model_with_a_small_window_is_learnt(site):
     assert (await chat.send("short")).text == "Fine."
 
 
+async def test_a_refusal_shortens_no_other_conversation(site):
+    ana, ben = await site.chat(), await site.chat("ben")
+    for chat in (ana, ben):
+        await chat.send("word " * 1000)
+    site.model.will(Reply("Context size has been exceeded.", status=500))
+    assert (await ana.send("short")).text == "Done." and len(user_messages(site.model.requests[-1])) == 1
+    await ben.send("short")
+    assert len(user_messages(site.model.requests[-1])) == 2
+
+
 @pytest.mark.parametrize("safe", [False, True])
 async def test_after_a_restart_only_a_safe_call_is_run_again(site, plugin, eventually, safe):
     gate = Gate(safe_to_repeat=safe)

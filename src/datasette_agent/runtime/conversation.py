@@ -27,6 +27,7 @@ class Conversation:
         self.id = identifier
         self.state = State()
         self.history = History()
+        self.context_tokens: dict[str, int] = {}  # by model, learnt from refusals, which may be passing faults
         self.draft: list[Chunk] = []
         self.step: asyncio.Task[None] | None = None  # the loop, while it runs in this process
         self.write: asyncio.Task[None] | None = None  # the latest call to a tool that writes

@@ -24,7 +24,7 @@ NO_MODEL = (
 class Models:
     def __init__(self, datasette: Any) -> None:
         self.default: str | None = None  # the command line's choice, which beats the configuration
-        self.context_tokens: dict[str, int] = {}  # limits that are known, or were learnt from a refusal
+        self.context_tokens: dict[str, int] = {}  # limits that are known, by model
         self._datasette = datasette
         self._loading: asyncio.Future[Any] | None = None
         self._clients: dict[str, asyncio.Future[Any]] = {}

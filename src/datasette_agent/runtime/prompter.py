@@ -46,7 +46,8 @@ class Prompter:
         models, conversation = models_of(self._datasette), self._conversation
         model = self._model = self._model or await models.open(caller)
         tokens = settings_of(self._datasette).history_tokens
-        budget = known = int(min(tokens, models.context_tokens.get(model.id, tokens)) * BYTES_PER_TOKEN)
+        limits = [owner.context_tokens.get(model.id, tokens) for owner in (models, conversation)]
+        budget = known = int(min(tokens, *limits) * BYTES_PER_TOKEN)
         prompt = await self._prompt(caller, tools, budget)
         waits = iter(RETRY_SECONDS)
         while True:
@@ -71,7 +72,7 @@ class Prompter:
                 else:
                     raise
         if budget < known:
-            models.context_tokens[model.id] = int(max(budget, prompt.size) / BYTES_PER_TOKEN)
+            conversation.context_tokens[model.id] = int(max(budget, prompt.size) / BYTES_PER_TOKEN)
         return reply, prompt.notes
 
     async def _prompt(self, caller: Caller, tools: list[AgentTool], budget: int) -> _Prompt:
