@@ -212,11 +212,12 @@ async def test_a_different_effect_is_asked_about_again(site, meanwhile, is_asked
         "insert into audit select r, r from (select abs(random()) as r)",
         "insert into audit select * from (select random(), strftime('%f'))",
         "insert into notes (body) values ('fig') on conflict do update set touched = julianday()",
+        "update notes set token = random(); alter table notes rename token to lot; update notes set body = body || '!'",
         "create table lots as select id, random() as lot from notes",
     ],
 )
 async def test_the_clock_and_chance_do_not_cause_a_second_question(notes, sql):
-    chat, turn = await propose(notes, sql)
+    chat, turn = await propose(notes, *sql.split(";"))
     assert "set when applied" in card(turn)
     await asyncio.sleep(0.005)
     if sql.startswith("insert into notes (body) values ('pear')"):

@@ -158,6 +158,7 @@ def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], t
         rows = kept or TableImages(old.table.name, old.columns, 0)
         recorder.steps.append(ColumnStep(rows, removed[0].name, old.table.sql, now.table.sql))
     elif added and removed:
+        recorder.follow_rename(removed[0].name, added[0].name)
         undo = f"{altering} rename column {quote(added[0].name)} to {as_written(removed[0].name)}"
         recorder.steps.append(SchemaStep([undo], dict(expected)))
     elif added:

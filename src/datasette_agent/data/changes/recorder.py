@@ -118,6 +118,11 @@ class Recorder:
         rewritten = shape.columns if effect.removed else effect.changed_columns
         return effect, TableImages(name, shape.columns, self.tally.sets, rewritten, stamped)
 
+    def follow_rename(self, column: str, new_name: str) -> None:
+        if column.lower() in self._earlier:
+            self.volatility.names.add(new_name.lower())
+            self._earlier |= {new_name.lower()}
+
     def add(self, effect: RowEffect) -> None:
         self.on_rows(effect)
         self.effect.rows.append(effect)
