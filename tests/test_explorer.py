@@ -113,3 +113,30 @@ async def test_the_explorer_needs_only_its_own_permission(explore):
     for page, link in (("/data", "/-/agent/explore/data"), ("/data/orders", "/-/agent/explore/data/orders")):
         assert f'"{link}"' in (await site.datasette.client.get(page, actor=ANA)).text
         assert link not in (await site.datasette.client.get(page)).text
+
+
+@pytest.mark.parametrize(("table", "column"), [("block", "size"), ("readings", "n")])
+async def test_a_table_is_sampled_whatever_its_names(explore, monkeypatch, table, column):
+    monkeypatch.setattr(columns, "SAMPLE_ROWS", 200)
+    _, report = await explore(
+        f"{FLAWED} create table {table} as select id as {column} from customers", {"table": table}, config=NO_MODEL
+    )
+    assert "come from a sample" in report["content"] and f"| {column} |" in report["content"]
+
+
+async def test_a_report_that_profiled_nothing_does_not_call_the_data_clean(explore):
+    script = "create view broken as select abs(-9223372036854775807 - 1) as n"
+    _, report = await explore(script, {"table": "broken"}, config=NO_MODEL)
+    assert "nothing was checked" in report["content"] and "checks found no" not in report["content"]
+
+
+async def test_grouped_citations_are_checked_and_linked(explore, model):
+    model.will(
+        call("append_to_report", markdown_content="Real. [q1, q2] [Q1; 2 and q3] [q1-q3]"),
+        call("append_to_report", markdown_content="Made up. [q1, q9999]"),
+        call("mark_finished", final_message="Over."),
+    )
+    site, report = await explore(FLAWED)
+    assert "Real. [q1] [q2] [q1] [q2] [q3] [q1] - [q3]" in report["content"] and "Made up" not in report["content"]
+    assert "warning" not in model.results[0] and "[q9999]" in model.results[1]["error"]
+    assert "Real. [q1](#q1) [q2](#q2)" in (await site.get("/explore/report/{}.md")).text

@@ -129,6 +129,8 @@ def report_text(title: str, profiles: list[TableProfile], left_out: list[str]) -
         ]
         blocks.append(table(["Table", "Rows", "Points to", "Time span"], rows, right={1}))
     clean = "The checks found no repeated keys, broken links, mixed types or values spelt in several ways."
+    if not profiles:
+        clean = "No table was profiled, so nothing was checked."
     blocks += ["## Things to check", "\n".join(_flaw(*pair) for pair in flaws) or clean, FINDINGS_END, LEGEND]
     return "\n\n".join([*blocks, *(block for profile in profiles for block in _table(profile))]) + "\n"
 

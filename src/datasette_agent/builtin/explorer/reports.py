@@ -11,6 +11,7 @@ from ...data.errors import DataError
 from ...storage import storage_of
 
 CITATION = re.compile(r"(?<!\\)\[q(\d{1,9})\]")
+_GROUP = re.compile(r"(?<!\\)\[ *(q\d{1,9}(?:(?:[ ,;&\u2013-]|and)+q?\d{1,9})*) *\](?!\()", re.IGNORECASE)
 KEPT_ROWS = 100
 
 
@@ -29,6 +30,16 @@ class Report:
 def evidence(database: str, sql: str, params: Json, columns: list[str], rows: list[Any], total: int | None) -> Json:
     found = {"columns": columns, "rows": rows[:KEPT_ROWS], "total": total}
     return {"database": database, "sql": sql, "params": params, "at": now(), **found}
+
+
+def with_single_citations(text: str) -> str:
+    """`[q1, q2]` as `[q1] [q2]`, the only form that is checked and linked. A range keeps its dash."""
+
+    def split(group: re.Match[str]) -> str:
+        parts = re.findall(r"\d+|[\u2013-]", group[1])
+        return " ".join(f"[q{part}]" if part.isdecimal() else part for part in parts)
+
+    return _GROUP.sub(split, text)
 
 
 def cited_in(text: str) -> list[int]:

@@ -12,7 +12,7 @@ from ..documents.library import BY_AGENT, library_of
 from ..queries import SQL_QUERY
 from ..results import TEXT, arguments, json_result
 from ..tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
-from .reports import cited_in, evidence, reports_of
+from .reports import cited_in, evidence, reports_of, with_single_citations
 
 FINDINGS_END = "## Profile"
 
@@ -36,7 +36,7 @@ def explorer_tools(report: str) -> list[AgentTool]:
 
     @json_result
     async def append_to_report(datasette: Any, actor: Actor, context: ToolContext, markdown_content: str) -> Json:
-        texts, finding = library_of(datasette).texts, encodable(markdown_content)
+        texts, finding = library_of(datasette).texts, with_single_citations(encodable(markdown_content))
         await reports_of(datasette).check_citations(report, finding)
         if not any(version.details.get("call") == context.call_key for version in await texts.history(report)):
             try:

@@ -34,9 +34,10 @@ async def _sample(probe: Probe, table: Table, rows: int) -> str:
         return f"(select * from {name} limit {SAMPLE_ROWS})"
     rowid = as_written(table.rowid)
     [(low, high)] = await probe.look(f"select (select min({rowid}) from {name}), (select max({rowid}) from {name})")
-    step, blocks = (high - low) // BLOCKS, f"select 0 union all select n + 1 from block where n < {BLOCKS - 1}"
-    inside = f"t.{rowid} between {low} + n * {step} and {low} + n * {step} + {step * SAMPLE_ROWS // rows}"
-    joined = f"with recursive block(n) as ({blocks}) select t.* from block cross join {name} as t on {inside}"
+    block, n, step = '"(block)"', '"(n)"', (high - low) // BLOCKS  # names that the table is unlikely to use
+    blocks = f"select 0 union all select {n} + 1 from {block} where {n} < {BLOCKS - 1}"
+    inside = f"t.{rowid} between {low} + {n} * {step} and {low} + {n} * {step} + {step * SAMPLE_ROWS // rows}"
+    joined = f"with recursive {block}({n}) as ({blocks}) select t.* from {block} cross join {name} as t on {inside}"
     return f"({joined} limit {2 * SAMPLE_ROWS})"
 
 
