@@ -143,3 +143,11 @@ async def test_errors_do_not_put_cookies_in_the_log(site, capfd):
     await site.datasette.client.get("/data/-/query.json?sql=nonsense", cookies={"session": "s3cret"})
     await site.datasette.client.get(f"/-/agent/{'0' * 26}", actor=ANA, cookies={"session": "s3cret"})
     assert "locals" not in "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize("path", ["/-/agent/changes/undo", "/-/agent/explore"])
+async def test_a_form_that_is_not_utf8_is_refused(make_site, path):
+    site = await make_site(grant=["datasette-agent-explore"])
+    headers = {"content-type": "application/x-www-form-urlencoded"}
+    response = await site.datasette.client.post(path, content=b"database=\xff", headers=headers, actor=ANA)
+    assert response.status_code == 400 and "UTF-8" in response.text

@@ -38,7 +38,7 @@ async def page(visit: Visit) -> Any:
 
 async def undo(visit: Visit) -> Any:
     """The Undo button. It asks in the conversation that made the change if that is one's own, or in a new one."""
-    form, response = await visit.request.post_vars(), Response.redirect("")
+    form, response = await visit.form(), Response.redirect("")
     owner = await visit.owner_for(response)
     conversation = await visit.own_or_new(form.get("conversation", ""), owner)
     change = form.get("change", "")[:100]

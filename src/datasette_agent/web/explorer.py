@@ -66,7 +66,7 @@ async def start(visit: Visit) -> Any:
 
 async def start_from_form(visit: Visit) -> Any:
     response = Response.redirect("")
-    report = await _start(visit, response, await visit.request.post_vars())
+    report = await _start(visit, response, await visit.form())
     response.headers["Location"] = visit.datasette.urls.path(f"/-/agent/explore/report/{report.id}")
     return response
 

@@ -92,6 +92,12 @@ class Visit:
                 raise Refused(f'The body must have "{name}", as {_JSON_TYPES[kind]}.')
         return body
 
+    async def form(self) -> dict[str, str]:
+        try:
+            return dict(await self.request.post_vars())
+        except UnicodeDecodeError:
+            raise Refused("The form is not valid UTF-8.") from None
+
     def number(self, name: str) -> int:
         text = self.request.args.get(name) or "0"
         if not (text.isdecimal() and len(text) <= 15):
