@@ -264,3 +264,17 @@ async def test_sql_messages_need_no_model(make_site):
     assert (await chat.send('/SQL @"my other"\nselect n from t')).results[0]["rows"] == [[5]]
     assert "--local" in (await chat.send("hello")).first("error")["message"]
     assert site.model.requests == []
+
+
+async def test_words_after_a_year_can_be_searched_for(make_site, eventually):
+    races = ", ".join(f"('{year} Monaco Grand Prix')" for year in range(1990, 2010))
+    site = await make_site(f"create table races (name text); insert into races values {races}")
+
+    async def values_found(text):
+        return json.dumps((await site.use("search", query=text)).get("values", []))
+
+    async def is_scanned():
+        return "1990 Monaco" in await values_found("1990 Monaco Grand Prix")
+
+    await eventually(is_scanned)
+    assert "2008 Monaco" in await values_found("2008 Monaco Grand Prix")

@@ -1,5 +1,6 @@
 """Learn what one table holds, in short statements so that no writer waits long, and within a time limit."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ LONGEST_TEXT = 100
 TEXTS_PER_COLUMN = 100_000
 TEXTS_PER_TABLE = 300_000
 NUMBERS_PER_COLUMN = 13  # enough to tell a code from a measure
+_DATE_OR_NUMBER = re.compile(r"\d{4}[\d\s.,:/+TZ-]*|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d?:\d\d[\d:.+ -]*[A-Z]{0,5}")
 
 Value = str | int | float
 Run = Callable[[str], list[Any]]
@@ -85,7 +87,8 @@ def _scan_column(run: Run, source: str, column: Column, scan: TableScan) -> None
     distinct = f"select distinct {value} from {source} where {name} is not null limit "
     most = NUMBERS_PER_COLUMN
     values = [item for (item,) in run(f"{distinct}{most}")]
-    if any(isinstance(item, str) and not item[:4].isdigit() for item in [*values, *found.values][: 2 * most]):
+    sample = [*values, *found.values][: 2 * most]
+    if any(isinstance(item, str) and not _DATE_OR_NUMBER.fullmatch(item) for item in sample):
         # Words, which a question may mention. Dates and numbers need only a sample.
         others = sum(len(other.values) for other in scan.columns.values() if other is not found)
         most = max(min(TEXTS_PER_COLUMN, TEXTS_PER_TABLE - others), 1000)
