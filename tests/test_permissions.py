@@ -8,6 +8,8 @@ from datasette_agent.testing import call
 SECRETS = """
 create table people (id integer primary key, name text, grade_id references "pay grades");
 create table "pay grades" (id integer primary key, pay integer, title text);
+create index by_name on people (name);
+create index by_pay on "pay grades" (pay);
 create view headcount as select count(*) as n from "pay grades";
 create view all_names as select name from people;
 create virtual table grade_search using fts5(title, content="pay grades");
@@ -52,6 +54,12 @@ async def test_a_hidden_table_is_like_one_that_does_not_exist(site, template):
         "select 1 from (select 'x' as name) natural join SQLITE_SCHEMA",
         "select * from pragma_table_info('pay' || ' grades')",
         "select * from dbstat",
+        "select * from 'dbstat'",
+        "select * from -- like\n'dbstat'",
+        "select * from -- as\ndbstat",
+        "select 'a like ' from dbstat ''",
+        "select 1 as pragma_x from sqlite_master as dbstat",
+        'select 1 from "pay grades" indexed by by_pay',
         "select * from sqlite_stat1",
         "select * from grade_search",
         "select * from grade_search_data",
@@ -65,6 +73,8 @@ async def test_no_side_doors(site, sql):
 @pytest.mark.parametrize(
     ("sql", "rows"),
     [
+        ("select name, 'pay grades' from people indexed by by_name where name = 'Ada'", [["Ada", "pay grades"]]),
+        ("select 1 as pragma_x from people where name not like '%dbstat%'", [[1]]),
         ("select n, 'pay grades' from headcount", [[1, "pay grades"]]),
         ('with "pay grades" as (select 3 as n) select n from "pay grades"', [[3]]),
         ("select body from docs where docs match 'pay grades' order by rank", [["about pay grades"]]),

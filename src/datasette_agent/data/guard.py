@@ -23,6 +23,8 @@ _INTROSPECTION = re.compile(
     r"|\b(?:bytecode|tables_used)\b(?=[\"'`\]\s]*[(/-])",
     re.IGNORECASE,
 )
+# SQLite takes even 'text' as a table's name, but never in these places. A match cannot span a comment or a clause.
+_ALIAS_OR_PATTERN = re.compile(r"\bas +\w+|\b(?:like|glob) +'[\w%*]+'", re.IGNORECASE)
 READS_ONLY = "This runs one SELECT statement and only reads."
 
 
@@ -37,7 +39,8 @@ def check_kind(statement: str) -> None:
 
 def _check_introspection(statement: str, hidden: Set[str]) -> None:
     has_secrets = any(not name.startswith("sqlite_") for name in hidden)
-    if found := _RAW_STORAGE.search(statement) or (has_secrets and _INTROSPECTION.search(statement)):
+    rest = _ALIAS_OR_PATTERN.sub(" ", statement)
+    if found := _RAW_STORAGE.search(rest) or (has_secrets and _INTROSPECTION.search(rest)):
         raise DataError(f"{found[0]} is not available. Use list_databases_and_tables and describe_table.")
 
 
@@ -82,3 +85,7 @@ def _create(stand_in: sqlite3.Connection, schema: str, table: Table) -> None:
     if table.columns:
         columns = ", ".join(quote(column.name) for column in table.columns)
         stand_in.execute(f"create table if not exists {quote(schema)}.{quote(table.name)} ({columns})")
+        for index in table.indexes:  # INDEXED BY needs only the name
+            if not index.name.startswith("sqlite_"):
+                target = f"{quote(table.name)} ({quote(table.columns[0].name)})"
+                stand_in.execute(f"create index if not exists {quote(schema)}.{quote(index.name)} on {target}")
