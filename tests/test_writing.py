@@ -113,6 +113,7 @@ async def test_the_card_shows_the_damage_and_the_preview_leaves_no_trace(site, t
         ("create view v as select 1", "need create-view"),
         ("update vendors set name = (select pay from salaries)", "need view-table on a table that you may not view"),
         ("insert into vendors (name) select 'x' from vendors natural join salaries", "need view-table"),
+        ("alter table salaries rename to open_to_all", "need view-table"),
         ("insert into vendors (name) select name from sqlite_master", "not available"),
     ],
 )

@@ -82,7 +82,7 @@ def _check_hidden(sql: str, gate: Gate) -> None:
     hidden = mentioned(sql, gate.seen.hidden)
     check_names(sql, gate.seen, {name for name in hidden if not any(gate.allows(a, name) for a in _ANY_WRITE)})
     words = {unquote(token[0]).casefold() for token in tokens(sql)}
-    # SQLite does not report a table that is read only through USING or NATURAL.
-    for name in hidden if words & {"using", "natural"} else ():
+    # SQLite does not report a table that is read only through USING or NATURAL, and a new name would not be hidden.
+    for name in hidden if words & {"using", "natural", "rename"} else ():
         if name.casefold() in words:
             gate.require("view-table", name)
