@@ -133,6 +133,44 @@ async def test_a_bad_call_gets_an_error_and_the_next_one_runs(site, made, told):
     assert site.model.results[1]["rows"] == [[1]]
 
 
+async def post_escaped(chat, path, body):
+    response = await chat.datasette.client.post(f"/-/agent/{chat.id}{path}", content=json.dumps(body), actor=chat.actor)
+    return Turn.parse(response.raise_for_status().text)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "reply"),
+    [
+        ("/stream", {"message": "/sql select '\ud83d'"}, "Fine."),
+        ("/save-query", {"database": "data", "name": "\ud83d", "sql": "select 1", "\ud83d": ["\ud83d"]}, "Fine."),
+        ("/stream", {"message": "go"}, call("sql_query", database="data", sql="select '\ud83d'")),
+        ("/stream", {"message": "go"}, call("sql_\ud83d")),
+    ],
+)
+async def test_half_a_surrogate_pair_in_a_call_does_not_break_the_conversation(site, path, body, reply):
+    site.model.will(reply)
+    chat = await site.chat()
+    assert (await post_escaped(chat, path, body)).events[-1] == ("done", {})
+    await site.restart(chat)
+    assert (await chat.send("next")).events[-1] == ("done", {})
+    assert "ud83d" not in json.dumps(site.model.requests[-1])
+
+
+async def test_half_a_surrogate_pair_in_an_answer_does_not_reach_the_tool(site, plugin):
+    async def ask(context):
+        """Ask."""
+        note, envelope = await context.ask_user("Note?", free_text=True), await context.browser_task("<p>")
+        return (note + envelope["text"]).encode().decode()
+
+    plugin(tools=[AgentTool.from_function(ask)])
+    site.model.will(call("ask"))
+    chat = await site.chat()
+    question = (await chat.send("go")).first("question")
+    task = (await post_escaped(chat, f"/question/{question['id']}", {"answer": "a\ud83d"})).first("browser_task")
+    turn = await post_escaped(chat, f"/task/{task['id']}/complete", {"ok": True, "text": "b\ud83d"})
+    assert (turn.results, turn.text) == (["a?b?"], "Done.")
+
+
 @pytest.mark.parametrize("fault", [Reply(status=429), Reply(status=500), Reply(finish=None), Reply("")])
 async def test_passing_faults_are_retried(site, fault):
     site.model.will(fault, fault, "Here.")

@@ -42,6 +42,12 @@ def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def encodable_json(value: T) -> T:
+    """With every key and text in it made `encodable`."""
+    text = compact(value)
+    return value if (cleaned := encodable(text)) == text else json.loads(cleaned)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ..common import CHAT, encodable
+from ..common import CHAT, encodable, encodable_json
 from ..storage import StorageError, storage_of
 from .briefing import Briefer
 from .conversation import POLL_SECONDS, Conversation
@@ -63,6 +63,7 @@ class Agent:
             raise Refused("The message is empty.")
         if len(text) > LONGEST_MESSAGE:
             raise Refused(f"The message has {len(text):,} characters; the limit is {LONGEST_MESSAGE:,}.", 413)
+        command = command and Command(command.name, encodable_json(command.arguments))
 
         def decide(state: State) -> list[Event]:
             if len(state.queue) >= LONGEST_QUEUE:

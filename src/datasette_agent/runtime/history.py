@@ -34,7 +34,7 @@ class _Piece:
 
 
 def size_of(text: str) -> int:
-    return len(text.encode()) + MESSAGE_OVERHEAD
+    return len(text.encode(errors="replace")) + MESSAGE_OVERHEAD
 
 
 def _said(role: str, text: str) -> _Piece:

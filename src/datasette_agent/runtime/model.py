@@ -11,7 +11,7 @@ from typing import Any, Literal
 import llm
 from llm.parts import StreamEvent
 
-from ..common import Json, encodable
+from ..common import Json, encodable_json
 from ..internals.llm import configured_options, end_chain, key_of, speaks_chat_completions
 from .chat_completions import stream_reply
 from .events import Chunk, Replied
@@ -133,11 +133,9 @@ class _Attempt:
 
 def _cleaned(messages: list[Json]) -> list[Json]:
     for part in (part for message in messages for part in message["parts"]):
-        if "text" in part:
-            part["text"] = encodable(part["text"])
-        elif part["type"] == "tool_call" and not isinstance(part["arguments"], dict):
+        if part["type"] == "tool_call" and not isinstance(part["arguments"], dict):
             part["arguments"] = {} if part["arguments"] is None else {"_raw": json.dumps(part["arguments"])}
-    return messages
+    return encodable_json(messages)
 
 
 def _check_complete(reply: Replied, raw: Json) -> None:

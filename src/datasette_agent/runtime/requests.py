@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from ..common import Json
+from ..common import Json, encodable_json
 from .agent import Agent, Refused
 from .conversation import Conversation
 from .endings import unfinished_task
@@ -39,7 +39,7 @@ async def answer(agent: Agent, conversation: Conversation, question: str, value:
         if not caller.can_answer:
             return [Settled(question, "unanswerable", None, caller)]
         _check_answer(request.asked.request, value)
-        return [Settled(question, "answered", value, caller)]
+        return [Settled(question, "answered", encodable_json(value), caller)]
 
     return await agent.act(conversation, decide)
 
@@ -68,7 +68,7 @@ async def finish_task(agent: Agent, conversation: Conversation, task: str, envel
             _unavailable(request, 400)
         if envelope is None:
             return [unfinished_task(request, "cancelled", by)]
-        return [Settled(task, "completed", {**envelope, "outcome": "completed"}, by)]
+        return [Settled(task, "completed", {**encodable_json(envelope), "outcome": "completed"}, by)]
 
     return await agent.act(conversation, decide)
 
