@@ -6,6 +6,7 @@ import pytest
 from datasette_agent.builtin.services import agent_of
 from datasette_agent.runtime import log
 from datasette_agent.testing import Reply, Turn, call
+from datasette_agent.testing.model import _Handler
 from datasette_agent.tools import AgentTool
 
 EMPTY = {"type": "object", "properties": {}}
@@ -47,6 +48,26 @@ async def test_the_events_of_a_turn(site):
     assert (turn.text, turn.events[-1]) == ("Looking.It is one.", ("done", {}))
     assert [m["role"] for m in site.model.requests[1]["messages"]] == ["system", "user", "assistant", "tool"]
     assert user_messages(site.model.requests[1]) == ["What is one?"]
+
+
+@pytest.mark.parametrize("ids", [[None] * 3, ["same"] * 3, ["call_10", "call_1", "call_2"]])
+@pytest.mark.parametrize("style", ["whole", "name first", "name always"])
+async def test_calls_that_are_all_numbered_zero_stay_apart(site, monkeypatch, ids, style):
+    def deltas(handler, reply):
+        yield {"content": reply.text}
+        for given, (name, arguments) in zip(ids, reply.calls, strict=False):
+            text = json.dumps(arguments)
+            for number, piece in enumerate([text] if style == "whole" else ["", *text, ""]):
+                function = {"arguments": piece} | ({"name": name} if style == "name always" or not number else {})
+                yield {"tool_calls": [{"index": 0, "id": given, "function": function}]}
+
+    monkeypatch.setattr(_Handler, "_deltas", deltas)
+    queries = [("sql_query", {"database": "data", "sql": "select :n", "params": {"n": n}}) for n in ("{}", "{")]
+    calls = [*queries, ("list_databases_and_tables", {})]
+    site.model.will(Reply(calls=calls))
+    turn = await (await site.chat()).send("go")
+    assert [(made["name"], made["arguments"]) for made in turn.all("tool_call")] == calls
+    assert [result.get("rows") for result in site.model.results] == [[["{}"]], [["{"]], None]
 
 
 async def test_calls_run_in_parallel_and_keep_their_order(site, gate, eventually):

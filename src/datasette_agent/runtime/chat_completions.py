@@ -6,6 +6,7 @@ arguments, and spends most of a turn's processor time on building an object for 
 
 import json
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
@@ -15,6 +16,7 @@ from llm.parts import StreamEvent
 from ..common import Json, new_id
 from ..internals.llm import chat_completions_body
 from .failures import CUT_OFF, Failure
+from .outputs import parse_output
 
 
 class StreamedError(Exception):
@@ -25,12 +27,32 @@ class StreamedError(Exception):
         self.body, self.status_code = body, 200
 
 
+@dataclass
+class _Call:
+    id: str
+    index: object
+    given_id: str | None
+    name: str
+    arguments: list[str] = field(default_factory=list)
+    is_named_again: bool = False  # since the last piece of its arguments
+
+    def is_ended_by(self, given_id: str | None, name: str, text: str) -> bool:
+        """Whether a piece with this call's index begins another call.
+
+        Some servers number every call 0, and give no ids or one id for all. Others repeat the name in every piece.
+        """
+        if name and (name != self.name or (given_id and given_id != self.given_id)):
+            return True
+        begins_again = bool(name or self.is_named_again) and text.lstrip().startswith("{")
+        return begins_again and isinstance(parse_output("".join(self.arguments)), dict)
+
+
 async def stream_reply(
     model: Any, client: Any, prompt: llm.Prompt, response: llm.AsyncResponse
 ) -> AsyncIterator[StreamEvent]:
     body = json.dumps(chat_completions_body(model, prompt)).encode()
     reply = await client.post("/chat/completions", content=body, cast_to=httpx2.Response, stream=True)
-    calls: dict[object, str] = {}
+    calls: list[_Call] = []
     try:
         async for line in _lines(reply):
             if line == b"[DONE]":
@@ -62,17 +84,24 @@ async def _lines(reply: httpx2.Response) -> AsyncIterator[bytes]:
                 yield data
 
 
-def _events(delta: Json, calls: dict[object, str]) -> Iterator[StreamEvent]:
+def _events(delta: Json, calls: list[_Call]) -> Iterator[StreamEvent]:
     if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
         yield StreamEvent("reasoning", reasoning)
     if text := delta.get("content"):
         yield StreamEvent("text", text)
-    for call in delta.get("tool_calls") or ():
-        index, function, given = call.get("index"), call.get("function") or {}, call.get("id")
-        # Some servers number every call 0, and some give no ids or one id for all.
-        if index not in calls or (function.get("name") and given and not calls[index].startswith(given)):
-            calls[index] = given if given and given not in calls.values() else f"{given or 'call'}_{new_id()[-12:]}"
-            yield StreamEvent("tool_call_name", function.get("name") or "", tool_call_id=calls[index])
-        if arguments := function.get("arguments"):
-            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            yield StreamEvent("tool_call_args", text, tool_call_id=calls[index])
+    for piece in delta.get("tool_calls") or ():
+        function, index, given = piece.get("function") or {}, piece.get("index"), piece.get("id")
+        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call = next((call for call in reversed(calls) if call.index == index), None)
+        if not call or call.is_ended_by(given, name, text):
+            is_unique = given and all(other.id != given for other in calls)
+            identifier = given if is_unique else f"{given or 'call'}_{new_id()[-12:]}"
+            calls.append(call := _Call(identifier, index, given, name or (call.name if call else "")))
+            yield StreamEvent("tool_call_name", call.name, tool_call_id=call.id)
+        elif name:
+            call.is_named_again = True
+        if text:
+            call.arguments.append(text)
+            call.is_named_again = False
+            yield StreamEvent("tool_call_args", text, tool_call_id=call.id)
