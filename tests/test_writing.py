@@ -103,6 +103,7 @@ async def test_the_card_shows_the_damage_and_the_preview_leaves_no_trace(site, t
         ({"sql": "delete from vendors", "params": {"extra": 1}}, "no such parameter: :extra"),
         ("update vendors set name = :_actor_id", "Magic"),
         ('delete from vendors where "nmae" != 1', "Did you mean name?"),
+        ('update vendors set name = "contry"', "Did you mean country?"),
         ("select 1", "only reads"),
         ("commit", "one transaction already"),
         ("attach 'x.db' as x", "ATTACH is not allowed"),
