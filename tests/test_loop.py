@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 
 import pytest
@@ -68,6 +69,16 @@ async def test_calls_that_are_all_numbered_zero_stay_apart(site, monkeypatch, id
     turn = await (await site.chat()).send("go")
     assert [(made["name"], made["arguments"]) for made in turn.all("tool_call")] == calls
     assert [result.get("rows") for result in site.model.results] == [[["{}"]], [["{"]], None]
+
+
+async def test_the_events_of_a_call_pair_up_when_the_provider_reuses_its_id(site):
+    site.model._server.call_numbers = itertools.repeat(0)
+    site.model.will(*(call("sql_query", database="data", sql=f"select {n}") for n in range(3)))
+    turn = await (await site.chat()).send("go")
+    ids = [made["id"] for made in turn.all("tool_call") if made["streamed"]]
+    assert len(set(ids)) == 3
+    for name in ("tool_call_start", "tool_call_args_chunk", "tool_result"):
+        assert [event["id"] for event in turn.all(name)] == ids
 
 
 async def test_calls_run_in_parallel_and_keep_their_order(site, gate, eventually):

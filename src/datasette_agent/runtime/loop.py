@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -14,7 +16,7 @@ from .briefing import Briefer
 from .conversation import Conversation
 from .dispatch import dispatch, refusal
 from .endings import ending, unfinished_task
-from .events import Briefed, CallsStarted, Command, Event, Outcome, Replied, TurnEnded, TurnStarted
+from .events import Briefed, CallsStarted, Chunk, Command, Event, Outcome, Replied, TurnEnded, TurnStarted
 from .failures import Failure
 from .log import LeaseLost
 from .prompter import Prompter
@@ -53,6 +55,26 @@ def _command_reply(command: Command) -> Replied:
 
 def _call_id() -> str:
     return f"call_{new_id()}"
+
+
+class _UniqueIds:
+    """Some servers give no ids, or number each reply's calls from zero. A call's chunks must get its new id too."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._used = {call.id for turn in conversation.state.turns for step in turn.steps for call in step.calls}
+        self._renamed: dict[str, str] = defaultdict(_call_id)
+
+    def publish(self, chunk: Chunk) -> None:
+        if chunk.call and chunk.call in self._used:
+            chunk = replace(chunk, call=self._renamed[chunk.call])
+        self._conversation.publish(chunk)
+
+    def apply_to(self, reply: Replied) -> None:
+        for call in reply.calls:
+            if not (given := call.get("tool_call_id")) or given in self._used:
+                call["tool_call_id"] = self._renamed.pop(given or "", None) or _call_id()
+            self._used.add(call["tool_call_id"])
 
 
 class _TurnRunner:
@@ -162,17 +184,10 @@ class _TurnRunner:
                 task.cancel()
 
     async def _call_model(self) -> None:
-        reply, notes = await self._prompter.reply(self._caller, list((await self._all_tools()).values()))
-        self._make_ids_unique(reply)
+        ids, tools = _UniqueIds(self._conversation), list((await self._all_tools()).values())
+        reply, notes = await self._prompter.reply(self._caller, tools, ids.publish)
+        ids.apply_to(reply)
         briefed = [Briefed(notes)] if notes != self._turn.notes else []
         await self._commit(
             lambda: [*briefed, reply, *([] if reply.calls or self._turn.message.run else [TurnEnded("answered")])]
         )
-
-    def _make_ids_unique(self, reply: Replied) -> None:
-        """Some servers give no ids, or number each reply's calls from zero."""
-        used = {call.id for turn in self._conversation.state.turns for step in turn.steps for call in step.calls}
-        for call in reply.calls:
-            if not call.get("tool_call_id") or call["tool_call_id"] in used:
-                call["tool_call_id"] = _call_id()
-            used.add(call["tool_call_id"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +43,9 @@ class Prompter:
     def forget_briefing(self) -> None:
         self._briefing = None
 
-    async def reply(self, caller: Caller, tools: list[AgentTool]) -> tuple[Replied, list[Note]]:
+    async def reply(
+        self, caller: Caller, tools: list[AgentTool], publish: Callable[[Chunk], None]
+    ) -> tuple[Replied, list[Note]]:
         models, conversation = models_of(self._datasette), self._conversation
         model = self._model = self._model or await models.open(caller)
         tokens = settings_of(self._datasette).history_tokens
@@ -52,7 +55,7 @@ class Prompter:
         waits = iter(RETRY_SECONDS)
         while True:
             try:
-                reply = await model.reply(prompt.messages, prompt.size, self.offered, conversation.publish)
+                reply = await model.reply(prompt.messages, prompt.size, self.offered, publish)
                 break
             except Failure as failure:
                 # Text that the user has seen is kept, and trying again is left to them.
@@ -65,9 +68,9 @@ class Prompter:
                     if prompt.size >= refused.size:
                         conversation.history = History()  # cutting did not help, so do not stay cut
                         raise
-                    conversation.publish(Chunk("restart", "Shortening the history to fit the model…"))
+                    publish(Chunk("restart", "Shortening the history to fit the model…"))
                 elif (wait := next(waits, None)) and failure.wait <= LONGEST_WAIT:
-                    conversation.publish(Chunk("restart", f"{failure} Trying again…"))
+                    publish(Chunk("restart", f"{failure} Trying again…"))
                     await asyncio.sleep(max(wait * random.uniform(0.75, 1), failure.wait))
                 else:
                     raise
