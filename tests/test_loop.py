@@ -1,11 +1,12 @@
 import asyncio
 import itertools
 import json
+from contextlib import suppress
 
 import pytest
 
 from datasette_agent.builtin.services import agent_of
-from datasette_agent.runtime import log
+from datasette_agent.runtime import dispatch, log
 from datasette_agent.testing import Reply, Turn, call
 from datasette_agent.testing.model import _Handler
 from datasette_agent.tools import AgentTool
@@ -105,6 +106,46 @@ async def test_stop_during_a_call(site, gate, eventually, reply):
     assert (await chat.send("next")).text == "Done."
     assert "stopped" in site.model.results[0]["error"]
     assert (await chat.post("/stop")).json() == {"stopped": False}
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("stop", [False, True])
+async def test_a_tool_that_swallows_cancellation_is_left_behind(
+    make_site, plugin, eventually, monkeypatch, writes, stop
+):
+    class Stubborn(Gate):
+        async def run(self, datasette, actor):
+            while not self.release.is_set():
+                with suppress(asyncio.CancelledError):
+                    await super().run(datasette, actor)
+
+    monkeypatch.setattr(dispatch, "WRITE_SECONDS", 0.05)
+    gate = Stubborn(writes=writes)
+    plugin(tools=[gate.tool])
+    site = await make_site(settings={} if stop else {"tool_seconds": 0.1})
+    site.model.will(call("gate"))
+    chat = await site.chat()
+    sending = asyncio.create_task(chat.send("go"))
+    try:
+        if stop:
+            await eventually(lambda: gate.entered)
+            await chat.post("/stop")
+        await eventually(sending.done)
+        assert ("The user stopped" if stop else "tool_seconds") in sending.result().results[0]["error"]
+        assert (await chat.send("next")).text == "Done."
+    finally:
+        gate.release.set()
+
+
+async def test_a_write_that_ends_just_after_the_time_limit_is_reported(make_site, plugin):
+    async def commit(datasette, actor):
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.sleep(0.05)
+        return "committed"
+
+    plugin(tools=[AgentTool("commit", "Commit", EMPTY, commit, writes=True)])
+    assert await (await make_site(settings={"tool_seconds": 0.1})).use("commit") == "committed"
 
 
 async def test_a_message_during_a_turn_is_queued(site, gate, eventually):

@@ -14,6 +14,7 @@ from ..common import CHAT, encodable, encodable_json
 from ..storage import StorageError, storage_of
 from .briefing import Briefer
 from .conversation import POLL_SECONDS, Conversation
+from .dispatch import WRITE_SECONDS
 from .endings import ending
 from .events import Caller, Command, Event, MessageSent, TurnEnded, TurnResumed, TurnStarted
 from .log import LEASE_SECONDS, LeaseLost, Log, Record
@@ -25,7 +26,6 @@ LONGEST_MESSAGE = 200_000
 LONGEST_QUEUE = 10
 KEPT_CONVERSATIONS = 50
 SWEEP_SECONDS = 0.5
-WRITE_SECONDS = 30
 RESUME_WITHIN = timedelta(hours=1)  # after that, the stored actor may no longer be what signing in would give
 ABANDONED = "This turn was interrupted when the agent stopped running."
 

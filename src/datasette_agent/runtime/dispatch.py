@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 import logging
+from contextlib import suppress
 from typing import Any
 
 from jsonschema import Draft202012Validator, validators
@@ -23,8 +24,10 @@ from .events import Asked, Caller, CallFinished
 from .state import Call
 
 LARGEST_OUTPUT = 4_000_000
+WRITE_SECONDS = 30
 
 logger = logging.getLogger(__name__)
+_running: set[asyncio.Task[CallFinished | Asked]] = set()  # the loop keeps only weak references to tasks
 
 
 class _Refused(Exception):
@@ -38,8 +41,36 @@ def refusal(call: Call, message: str, **more: object) -> CallFinished:
 async def dispatch(
     datasette: Any, conversation: str, caller: Caller, call: Call, tool: AgentTool | None, offered: list[str]
 ) -> CallFinished | Asked:
+    """The tool runs in a task of its own, so that one which swallows its cancellation can be left behind."""
     seconds = settings_of(datasette).tool_seconds
-    timeout = asyncio.timeout(seconds)
+    task = asyncio.create_task(_run(datasette, conversation, caller, call, tool, offered))
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    patience = WRITE_SECONDS if tool and tool.writes else 0  # it may have committed already, and only it can tell
+    try:
+        await asyncio.wait([task], timeout=seconds)
+    except asyncio.CancelledError:
+        if not await _reports_when_cancelled(task, patience):
+            raise
+    if not task.done() and not await _reports_when_cancelled(task, patience):
+        limit = f"The tool was stopped at the time limit of {seconds:g} s (the tool_seconds setting)."
+        return refusal(call, f"{limit} It may have taken effect.")
+    return refusal(call, "The tool cancelled itself.") if task.cancelled() else task.result()
+
+
+async def _reports_when_cancelled(task: asyncio.Task[CallFinished | Asked], patience: float) -> bool:
+    task.cancel()
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + patience
+    while not task.done() and loop.time() < deadline:
+        with suppress(asyncio.CancelledError):  # a second Stop must not lose the report
+            await asyncio.wait([task], timeout=deadline - loop.time())
+    return task.done() and not task.cancelled()
+
+
+async def _run(
+    datasette: Any, conversation: str, caller: Caller, call: Call, tool: AgentTool | None, offered: list[str]
+) -> CallFinished | Asked:
     try:
         if not tool or not await filter_tools_for_actor(datasette, caller.actor, [tool]):
             others = [name for name in offered if name != call.name]
@@ -47,8 +78,7 @@ async def dispatch(
             raise _Refused(f"The tool {call.name} does not exist, or this user has no permission to use it.{hint}")
         context = _context(datasette, conversation, caller, call, _checked_arguments(tool, call.arguments))
         current_conversation_id.set(conversation)  # each call is a task of its own
-        async with timeout:
-            result = await call_in_context(tool, context)
+        result = await call_in_context(tool, context)
         output = result if isinstance(result, str) else compact(result)
         _check_size(output)
     except (QuestionPending, BrowserTaskPending) as pending:
@@ -58,8 +88,6 @@ async def dispatch(
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError from None
-        if timeout.expired():
-            return refusal(call, f"The tool was stopped at the time limit of {seconds:g} s (the tool_seconds setting).")
         if not isinstance(error, QuestionsNotSupported | BrowserTasksNotSupported):
             logger.warning("The tool %s raised an exception", call.name, exc_info=error)
         output = f"Error: {str(error)[:2000] or type(error).__name__}"
