@@ -1,5 +1,8 @@
+import asyncio
+
 import pytest
 
+from datasette_agent.storage import state_file
 from datasette_agent.testing import call
 
 ANA = {"id": "ana"}
@@ -35,6 +38,49 @@ async def test_a_saved_query_is_private_and_outlives_restarts_with_its_later_cha
     await site.datasette.client.post("/data/by_country/-/delete", json={}, actor=ANA)
     await site.restart()
     assert (await run(site)).status_code == 404
+
+
+@pytest.mark.parametrize("first", ["serve", "plain"])
+async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop_file, eventually, first):
+    async def start(kind):
+        # `datasette agent serve` has the state file as its internal database; the other commands have a temporary one.
+        return await make_site(grant=["store-query"], internal=str(state_file(shop_file)) if kind == "serve" else None)
+
+    async def save(site, sql):
+        query = {"database": "data", "name": "by_country", "sql": sql}
+        return (await (await site.chat()).stream("/save-query", query)).results[0]
+
+    async def all_answer(expected):
+        responses = [await run(site) for site in sites]
+        return all(
+            (response.status_code if response.is_error else response.json()) == expected for response in responses
+        )
+
+    sites = [await start(first)]
+    assert (await save(sites[0], "select 1"))["ok"]
+    sites += [await start("plain" if first == "serve" else "serve"), await start("plain")]
+    assert await all_answer([1])
+    for site in sites:
+        assert "taken" in (await save(site, "select 99"))["error"]
+        assert (await run(site, {"id": "ben"})).status_code == 403
+    await sites[1].datasette.client.post("/data/by_country/-/update", json={"update": {"sql": "select 2"}}, actor=ANA)
+    await eventually(lambda: all_answer([2]))
+    await sites[0].datasette.client.post("/data/by_country/-/delete", json={}, actor=ANA)
+    await eventually(lambda: all_answer(404))
+    results = await asyncio.gather(*(save(site, f"select {number}") for number, site in enumerate(sites)))
+    [winner] = [number for number, result in enumerate(results) if result["ok"]]
+    await eventually(lambda: all_answer([winner]))
+    for site in sites:
+        await site.restart()
+    assert await all_answer([winner])
+
+
+async def test_a_configured_query_hides_a_saved_one_and_does_not_replace_it(make_site, site):
+    await (await site.chat()).stream("/save-query", {"database": "data", "name": "by_country", "sql": SQL})
+    configured = await make_site(config={"databases": {"data": {"queries": {"by_country": "select 5"}}}})
+    await configured.restart()
+    await site.restart()
+    assert ((await run(configured)).json(), (await run(site)).json()) == ([5], ["Acme"])
 
 
 async def test_no_means_no(site):

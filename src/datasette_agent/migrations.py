@@ -28,9 +28,6 @@ STEPS = [
         )""",
         "create index datasette_agent_messages on datasette_agent_events (conversation, seq) where type = 'message'",
         "create table datasette_agent_imports (source text, id text, primary key (source, id))",
-        """create table datasette_agent_queries (
-            database_name text, name text, query text not null, primary key (database_name, name)
-        )""",
         """create table datasette_agent_changes (
             id text primary key,
             database_name text not null,

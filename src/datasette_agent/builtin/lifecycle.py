@@ -32,7 +32,7 @@ async def start(datasette: Any) -> None:
         if persistent_internal_path(datasette) and await internal.table_exists("agent_messages"):
             await import_conversations(storage)
             await import_runs_and_reports(datasette)
-        await kept_queries_of(datasette).restore()
+        await kept_queries_of(datasette).synchronize()
     except StorageError as error:
         raise StartupError(f"{error} ({storage.path})") from None
     datasette.add_background_task(lambda _: kept_queries_of(datasette).follow(), name="datasette-agent-queries")
@@ -44,7 +44,7 @@ async def start(datasette: Any) -> None:
 
 
 async def stop(datasette: Any) -> None:
-    await kept_queries_of(datasette).copy_changes()
+    await kept_queries_of(datasette).synchronize()
     await agent_of(datasette).close()
     await models_of(datasette).close()
     connections_of(datasette).close()

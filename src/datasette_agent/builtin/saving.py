@@ -25,7 +25,7 @@ async def _check(
         raise DataError("A private query needs an owner. Sign in, or save it with is_private=false.")
     if not re.fullmatch(r"[^/.\n]{1,200}", name):
         raise DataError("The name must have 1 to 200 characters, and no dot, slash or line break.")
-    if find(seen.tables, name) or await datasette.get_query(seen.name, name):
+    if find(seen.tables, name) or await kept_queries_of(datasette).is_taken(seen.name, name):
         raise DataError(f"The name {name} is taken already. Choose another.")
     check_names(sql, seen, unknown=seen.hidden)
     url = datasette.urls.database(seen.name) + "/-/queries/analyze"
@@ -49,6 +49,9 @@ async def store_query(datasette: Any, actor: Actor, database: str, query: Json) 
     url = datasette.urls.database(database) + "/-/queries/store"
     stored: Json = accepted(await datasette.client.post(url, json={"query": query}, actor=actor))["query"]
     await kept_queries_of(datasette).keep(database, query["name"])
+    kept = await datasette.get_query(database, query["name"])
+    if not kept or (kept.sql, kept.owner_id) != (stored["sql"], stored["owner_id"]):  # another process was first
+        raise DataError(f"The name {query['name']} is taken already. Choose another.")
     return stored
 
 

@@ -18,6 +18,7 @@ from datasette.write_sql import decision_for_write_sql_operation
 from ..common import Actor, Json, T
 
 Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
+QueryKey = tuple[str, str]  # a stored query's database and name
 
 
 def open_connection(datasette: Any, database: Any) -> sqlite3.Connection:
@@ -67,6 +68,32 @@ async def recatalogue(datasette: Any, database: Any, schema_version: int) -> Non
 def persistent_internal_path(datasette: Any) -> Path | None:
     internal = datasette.get_internal_database()
     return None if internal.is_temp_disk or str(internal.path) == ":memory:" else Path(internal.path)
+
+
+def query_table_sql(internal: sqlite3.Connection) -> str:
+    """Makes the table of stored queries in another file. Datasette adopts it, if that becomes its internal database."""
+    sql: str = internal.execute("select sql from sqlite_master where name = 'queries'").fetchone()[0]
+    return sql.replace("CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1)
+
+
+def query_rows(connection: sqlite3.Connection) -> dict[QueryKey, Json]:
+    if not connection.execute("select 1 from sqlite_master where name = 'queries'").fetchone():
+        return {}
+    cursor = connection.execute("select * from queries")
+    columns = [column[0] for column in cursor.description]
+    rows = (dict(zip(columns, row, strict=True)) for row in cursor)
+    return {(row["database_name"], row["name"]): row for row in rows}
+
+
+def swap_query_row(connection: sqlite3.Connection, old: Json | None, new: Json | None) -> None:
+    """Add, replace or delete a stored query, unless it is no longer `old`."""
+    if old:
+        same = " and ".join(f'"{column}" is :{column}' for column in old)
+        if not connection.execute(f"delete from queries where {same}", old).rowcount:
+            return
+    if new:
+        columns, values = ", ".join(f'"{column}"' for column in new), ", ".join(f":{column}" for column in new)
+        connection.execute(f"insert into queries ({columns}) values ({values}) on conflict do nothing", new)
 
 
 def build_instance(serve: click.Command, options: Json) -> Any:

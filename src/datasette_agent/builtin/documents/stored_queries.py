@@ -18,6 +18,7 @@ from .library import Document, library_of
 
 
 async def _stored(datasette: Any, actor: Actor, database: str, name: str) -> Any:
+    await kept_queries_of(datasette).synchronize()
     query = await datasette.get_query(database, name)
     if not query or not await datasette.allowed(
         action="view-query", resource=QueryResource(database, name), actor=actor
@@ -60,7 +61,7 @@ async def save_back(context: ToolContext, document: Document, name: str | None) 
     url = datasette.urls.query(document.database, name)
     if stored:
         accepted(await datasette.client.post(url + "/-/update", json={"update": {"sql": sql}}, actor=actor))
-        await kept_queries_of(datasette).copy_changes()
+        await kept_queries_of(datasette).synchronize()
     else:
         await store_query(
             datasette, actor, document.database, {"name": name, "sql": sql, "title": document.title, "is_private": True}
