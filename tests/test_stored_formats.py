@@ -1,10 +1,11 @@
 """State that a release wrote must open, whole, in every later one. Never rewrite these fixtures: add another."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import SHOP
 
 from datasette_agent.testing import Chat
 
@@ -16,9 +17,11 @@ CHANGE = (
 
 
 @pytest.fixture
-async def site(make_site, tmp_path):
+async def site(make_site, shop_file, tmp_path):
+    with closing(sqlite3.connect(shop_file)) as connection:
+        connection.executescript(CHANGE)
     state = shutil.copyfile(Path(__file__).parent / "fixtures/state-format-1.db", tmp_path / "state.db")
-    site = await make_site(SHOP + CHANGE, grant=GRANTS, settings={"change_history_days": 36_500}, internal=str(state))
+    site = await make_site(grant=GRANTS, settings={"change_history_days": 36_500}, internal=str(state))
     site.get = lambda path: site.datasette.client.get(f"/-/agent{path}", actor=ANA)
     listed = (await site.get("/api/history")).json()["conversations"]
     site.chats = {item["title"]: Chat(site.datasette, ANA, item["id"]) for item in listed}
