@@ -21,6 +21,7 @@ POLL_SECONDS = 0.5
 STATEMENT_SECONDS = 1
 REST_FACTOR = 4  # a database that keeps changing is scanned for at most a fifth of the time
 HEAD_START_SECONDS = 0.3
+BUSY_SECONDS = 0.1  # after a question; by then its turn is waiting for the model
 KEPT_VALUES = 200
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class Catalog:
         self._stopped = False
         self._used_at = 0.0
         self._started_at = 0.0
+        self._gave_way_at = 0.0
         self._caught_up = asyncio.Event()
 
     def facts(self, database: str, table: str) -> TableFacts | None:
@@ -132,8 +134,16 @@ class Catalog:
             progress.facts[table.name] = _facts(scan)
             for column, found in scan.columns.items():
                 texts = [value for value in found.values if isinstance(value, str)]
-                self.index.replace((database.name, table.name, column), texts, lambda: self._stopped)
+                self.index.replace((database.name, table.name, column), texts, self._give_way)
             yield
+
+    def _give_way(self) -> bool:
+        """Indexing takes the GIL, so it slows down while questions come in. Says whether to stop altogether."""
+        moment = time.monotonic()
+        if moment < self._used_at + BUSY_SECONDS and moment > self._started_at + HEAD_START_SECONDS:
+            time.sleep(min((moment - self._gave_way_at) * REST_FACTOR, BUSY_SECONDS))
+        self._gave_way_at = time.monotonic()
+        return self._stopped
 
     def _forget(self, database: str, keep: set[tuple[str, str]]) -> None:
         for place in self.index.places(database):
