@@ -38,6 +38,9 @@ def kills():
         while any(
             run["status"] in ("pending", "running") for run in json.loads(site.request("/-/agent/api/runs"))["runs"]
         ):
+            calls, until = len(site.model.requests), time.monotonic() + 3
+            while len(site.model.requests) == calls and time.monotonic() < until:  # a new server first loads llm
+                time.sleep(0.01)
             time.sleep(chance.uniform(0.05, 0.5))
             site.kill()
             killed += 1

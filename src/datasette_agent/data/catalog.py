@@ -134,14 +134,15 @@ class Catalog:
             progress.facts[table.name] = _facts(scan)
             for column, found in scan.columns.items():
                 texts = [value for value in found.values if isinstance(value, str)]
-                self.index.replace((database.name, table.name, column), texts, self._give_way)
+                self.index.replace((database.name, table.name, column), texts, lambda: self._give_way(progress))
             yield
 
-    def _give_way(self) -> bool:
+    def _give_way(self, progress: _Progress) -> bool:
         """Indexing takes the GIL, so it slows down while questions come in. Says whether to stop altogether."""
         moment = time.monotonic()
         if moment < self._used_at + BUSY_SECONDS and moment > self._started_at + HEAD_START_SECONDS:
-            time.sleep(min((moment - self._gave_way_at) * REST_FACTOR, BUSY_SECONDS))
+            time.sleep(pause := min((moment - self._gave_way_at) * REST_FACTOR, BUSY_SECONDS))
+            progress.seconds -= pause  # it is no work, so it earns no rest
         self._gave_way_at = time.monotonic()
         return self._stopped
 
