@@ -53,6 +53,10 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
     return DataError(message)
 
 
+def columns_in(sql: str, seen: Visible) -> list[str]:
+    return [column.name for table in tables_in(sql, seen) for column in table.columns]
+
+
 def _no_such_column(written: str, sql: str, seen: Visible) -> DataError:
     name, used = written.rpartition(".")[2], tables_in(sql, seen)
     columns = {table.name: [column.name for column in table.columns[:MOST_COLUMNS]] for table in used}

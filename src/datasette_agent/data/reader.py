@@ -112,8 +112,8 @@ async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable
         guard.check_tables(statement, query.parameters, reach, prepare)
         if '"' in statement:
             connection.execute("select 1 from sqlite_master limit 0")  # EXPLAIN alone would trust an old schema
-            columns = [column.name for table in hints.tables_in(statement, seen) for column in table.columns]
-            connection.execute(f"explain {with_strict_names(statement, columns)}", query.parameters).close()
+            strict = with_strict_names(statement, hints.columns_in(statement, seen))
+            connection.execute(f"explain {strict}", query.parameters).close()
         with closing(connection.execute(statement, query.parameters)) as cursor:
             return consume(Reading(cursor, statement, seen, deadline, started))
 

@@ -25,6 +25,11 @@ def tokens(sql: str) -> list[re.Match[str]]:
     return [match for match in _TOKEN.finditer(sql) if not match["skip"]]
 
 
+def plain_words(sql: str) -> list[str]:
+    """The tokens, without quotes and in lower case."""
+    return [unquote(token[0]).lower() for token in tokens(sql)]
+
+
 def quote(name: str) -> str:
     """Backticks, because SQLite reads an unknown name in double quotes as text."""
     return "`" + name.replace("`", "``") + "`"

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 
 from ...common import Json
 from ...internals.datasette import Operation
-from ..sqltext import as_written, literal, quote, tokens, unquote
+from ..sqltext import as_written, literal, plain_words, quote, tokens, unquote
 from .effect import RowEffect, SchemaEffect
 from .recorder import DONE, Recorder
 from .shape import Shape
@@ -176,8 +176,7 @@ def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], t
 
 
 def _refers_to(definition: Definition, table: str) -> bool:
-    words = (unquote(token[0]).lower() for token in tokens(definition.sql))
-    return definition.type == "table" and ("references", table.lower()) in pairwise(words)
+    return definition.type == "table" and ("references", table.lower()) in pairwise(plain_words(definition.sql))
 
 
 def _redefine(connection: sqlite3.Connection, texts: dict[str, str]) -> None:

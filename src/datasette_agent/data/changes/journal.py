@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from ..sqltext import quote, tokens
-from .shape import Shape, index_columns
+from .shape import Shape, index_columns, triggers_of
 
 
 def may_replace(sql: str) -> bool:
@@ -83,10 +83,8 @@ class Journal:
         alias = quote(table.name)
         # NEW is not final where a default will replace a NULL, or a BEFORE trigger may still change the row.
         unsettled = {c.name for c in table.columns if c.generated or (c.notnull and c.default is not None)}
-        triggers = execute(
-            "select sql from main.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase", [table.name]
-        )
-        headers = [[token[0].lower() for token in tokens(sql)[:10]] for (sql,) in triggers]
+        triggers = triggers_of(self._connection, table.name)
+        headers = [[token[0].lower() for token in tokens(sql)[:10]] for _, sql in triggers]
         if table.name.lower() in ("new", "old") or any("after" not in header for header in headers):
             yield None
         if table.has_rowid:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ..errors import DataError
 from ..guard import check_names
-from ..hints import explain, tables_in
+from ..hints import columns_in, explain
 from ..sqltext import bare_statement, mentioned, tokens, unquote, with_strict_names
 from .ddl import run_ddl, without_side_effects
 from .gate import Gate
@@ -65,8 +65,8 @@ class Batch:
         if self.is_raw_sql:
             _check_hidden(sql, gate)
         if '"' in sql and not is_ddl:
-            columns = [column.name for table in tables_in(sql, gate.seen) for column in table.columns]
-            recorder.connection.execute(f"explain {with_strict_names(sql, columns)}", statement.parameters).close()
+            strict = with_strict_names(sql, columns_in(sql, gate.seen))
+            recorder.connection.execute(f"explain {strict}", statement.parameters).close()
         operations = recorder.analyse(sql, statement.parameters)
         if self.is_raw_sql:
             is_idle = is_ddl and all(o.operation == "unknown" for o in operations)  # DROP … IF EXISTS, of nothing

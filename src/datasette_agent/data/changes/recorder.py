@@ -12,7 +12,7 @@ from ..schema import Table, read_one_table
 from ..sqltext import mentioned, quote
 from .effect import Effect, RowEffect
 from .journal import Journal, may_replace
-from .shape import Shape
+from .shape import Shape, triggers_of
 from .statements import OUR_PREFIX
 from .steps import RowsStep, Step, TableImages
 from .tally import Tally, sample_cell
@@ -131,16 +131,12 @@ class Recorder:
         sql = "select sql from main.sqlite_master where name = ? collate nocase order by type != 'trigger'"
         return next((text for (text,) in self.connection.execute(sql, [name]).fetchall()), None)
 
-    def triggers(self, table: str) -> list[tuple[str, str]]:
-        sql = "select name, sql from main.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase"
-        return self.connection.execute(sql, [table]).fetchall()
-
     @contextmanager
     def without_triggers(self, table: str) -> Iterator[None]:
         """But for those that maintain a search index. After an error, the rollback brings them back."""
         virtual = self.connection.execute("select name from main.sqlite_master where sql like 'create virtual table%'")
         indexes = {name for (name,) in virtual}
-        dropped = [(name, sql) for name, sql in self.triggers(table) if not mentioned(sql, indexes)]
+        dropped = [(name, sql) for name, sql in triggers_of(self.connection, table) if not mentioned(sql, indexes)]
         for name, _ in dropped:
             self.connection.execute(f"drop trigger main.{quote(name)}")
         yield
@@ -165,6 +161,6 @@ class Recorder:
         """REPLACE runs no delete trigger, so a search index would keep the words of the rows that it removed."""
         for index, source in full_text_sources(self.connection).items():
             if source.casefold() == table.casefold() and any(
-                mentioned(sql, {index}) for _, sql in self.triggers(table)
+                mentioned(sql, {index}) for _, sql in triggers_of(self.connection, table)
             ):
                 self.connection.execute(f"insert into main.{quote(index)} ({quote(index)}) values ('rebuild')")

@@ -19,6 +19,12 @@ def index_columns(connection: sqlite3.Connection, index: str) -> list[tuple[str 
     return [(row[2], row[4]) for row in connection.execute(f"pragma main.index_xinfo({quote(index)})") if row[5]]
 
 
+def triggers_of(connection: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
+    """(name, SQL)"""
+    sql = "select name, sql from main.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase"
+    return connection.execute(sql, [table]).fetchall()
+
+
 def listed(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{index}" for index in range(count)]
 

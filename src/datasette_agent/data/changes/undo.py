@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from ..errors import DataError
-from ..sqltext import quote, tokens, unquote
+from ..sqltext import plain_words, quote
 from .ddl import definitions, run_ddl, sequence_of, without_side_effects
 from .effect import SchemaEffect
 from .gate import Gate
@@ -82,17 +82,13 @@ class Undo:
         )
 
 
-def _words(sql: str | None) -> list[str]:
-    """Renaming there and back changes the quotes in a definition."""
-    return [unquote(token[0]).lower() for token in tokens(sql or "")]
-
-
 def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:
     found = definitions(recorder.connection)
     for name, sql in expected.items():
-        is_trigger = _words(sql)[1:2] == ["trigger"]  # triggers have names of their own
-        now = next((d.sql for d in found if (d.name.lower(), d.type == "trigger") == (name.lower(), is_trigger)), None)
-        if _words(now) != _words(sql):
+        words = plain_words(sql or "")  # renaming there and back changes the quotes in a definition
+        is_trigger = words[1:2] == ["trigger"]  # triggers have names of their own
+        now = next((d.sql for d in found if (d.name.lower(), d.type == "trigger") == (name.lower(), is_trigger)), "")
+        if plain_words(now) != words:
             happened = "is in use again" if sql is None else "has since been altered or dropped"
             raise DataError(f"This cannot be undone: {name} {happened}.")
 

@@ -88,14 +88,11 @@ class Volatility:
             for index, tree in enumerate(trees):
                 self._learn_aliases(tree)
                 for table, column, expression in self._assignments(tree):
-                    if expression is None or self._is_unsteady(expression):
+                    is_unsteady = expression is None or self._is_unsteady(expression)
+                    if is_unsteady:
                         self.columns[table].add(column)
                         self.names.update([column] if expression else [])
-                    if (
-                        index
-                        and expression
-                        and (self._is_unsteady(expression) or _counts_updates(tree, table, column, expression))
-                    ):
+                    if index and expression and (is_unsteady or _counts_updates(tree, table, column, expression)):
                         self.by_triggers[table].add(column)
 
     def _is_unsteady(self, tree: Tree) -> bool:
