@@ -1,6 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "./boot";
 import { chat } from "./chat";
+import { AttachButton, Uploads } from "./files/Uploads";
 import { isSend } from "./http";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
@@ -66,7 +67,9 @@ export function Composer({ onSend }: { onSend: () => void }) {
           {chat.problem || "The connection to the server is lost. Reconnecting…"}
         </p>
       )}
+      <Uploads />
       <div class="agent-box">
+        <AttachButton />
         <textarea
           ref={box}
           rows={1}

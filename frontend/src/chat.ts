@@ -31,14 +31,17 @@ class Chat {
     this.follow();
   }
 
+  /** A new chat gets its id and address when it first needs them. */
+  async begin() {
+    if (this.id) return;
+    this.id = await createConversation(boot.root);
+    history.replaceState(null, "", this.url + location.search);
+  }
+
   async send(message: string) {
     return this.attempt(async () => {
-      if (!this.id) {
-        this.id = await createConversation(boot.root);
-        history.replaceState(null, "", this.url + location.search);
-      }
+      await this.begin();
       await this.post("stream", { message });
-      this.title ??= message.slice(0, 100) + (message.length > 100 ? "..." : "");
     });
   }
 
@@ -122,6 +125,8 @@ class Chat {
       for (const update of JSON.parse(data) as (Entry | Chunk)[]) {
         this.log.apply(update);
         this.noticeDocument(update);
+        if (update.type === "message")
+          this.title ??= update.text.slice(0, 100) + (update.text.length > 100 ? "..." : "");
       }
       this.onChange();
     });

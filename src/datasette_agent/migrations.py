@@ -91,6 +91,22 @@ STEPS = [
             primary key (change, number, part)
         )""",
     ],
+    [
+        """create table datasette_agent_search (
+            conversation text primary key,
+            head integer not null,  -- the last seq whose words are here
+            words text not null
+        )""",
+        """create table datasette_agent_shares (
+            subject text primary key,  -- a conversation, a document or a report
+            token text not null unique,
+            actor text not null,       -- JSON: who shared it
+            created_at text not null
+        )""",
+        """create table datasette_agent_sources (
+            document text not null, conversation text not null, data text not null, primary key (document, conversation)
+        )""",
+    ],
 ]
 
 

@@ -35,6 +35,7 @@ class Settings(ScopedSettings):
     max_result_bytes: int = Field(500_000, ge=1_000, le=1_000_000)
     write_seconds: float = Field(120, gt=0)
     max_change_rows: int = Field(10_000_000, ge=1)
+    max_upload_bytes: int = Field(500_000_000, ge=1)
     undo_rows: int = Field(2_000_000, ge=0)
     change_history_days: float = Field(30, gt=0, le=36_500)
     concurrent_runs: int = Field(4, ge=1)

@@ -76,6 +76,15 @@ class Storage:
             self._secrets[name] = await self.write(ensure)
         return self._secrets[name]
 
+    async def scrub(self) -> None:
+        """Leave no copy of what has been deleted in the write-ahead log."""
+
+        def checkpoint() -> None:
+            if self._connection:
+                self._connection.execute("pragma wal_checkpoint(truncate)")
+
+        await asyncio.get_running_loop().run_in_executor(self._thread, checkpoint)
+
     async def close(self) -> None:
         def disconnect() -> None:
             if self._connection:
@@ -106,6 +115,7 @@ class Storage:
                 break
             time.sleep(0.05)
         connection.execute("pragma synchronous = normal")  # a commit survives any crash of the process
+        connection.execute("pragma secure_delete = on")
         with connection:
             connection.execute("begin immediate")
             migrate(connection)

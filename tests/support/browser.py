@@ -6,6 +6,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 EXAMPLES = str(Path(__file__).parents[2] / "examples")
+AXE = Path(__file__).parents[2] / "frontend/node_modules/axe-core/axe.min.js"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=20_000)
 
@@ -29,8 +30,12 @@ async def open_page(browser):
     """Opens a signed-in page, and fails the test on a script error or on a request that leaves the site."""
     problems = []
 
-    async def open_(server):
-        context = await browser.new_context(locale="en-US")
+    async def open_(server, **options):
+        context = await browser.new_context(locale="en-US", **options)
+        # Chromium logs every refusal and every lost connection too, and tests bring those about on purpose.
+        context.on(
+            "console", lambda m: m.type == "error" and "to load resource" not in m.text and problems.append(m.text)
+        )
         context.on("weberror", lambda error: problems.append(error.error))
         await context.route(lambda url: "://127.0.0.1:" not in url, lambda route: problems.append(route.request.url))
         page = await context.new_page()
@@ -53,3 +58,20 @@ def ask():
         await page.keyboard.press("Enter")
 
     return send
+
+
+@pytest.fixture
+def accessible():
+    """Fails on any serious finding of axe in the page as it stands, light or dark."""
+    if not AXE.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("axe is missing: run `npm ci` in frontend/")
+
+    async def check(page):
+        await page.evaluate(AXE.read_text("utf-8"))
+        for scheme in ("dark", "light"):
+            await page.emulate_media(color_scheme=scheme)
+            found = (await page.evaluate("axe.run({resultTypes: ['violations']})"))["violations"]
+            serious = [each for each in found if each["impact"] in ("serious", "critical")]
+            assert [(scheme, each["id"], node["html"][:150]) for each in serious for node in each["nodes"]] == []
+
+    return check

@@ -101,5 +101,10 @@ def add_commands(cli: click.Group) -> None:
                 click.echo(f"  {tool.name}\n{textwrap.indent(tool.description or '', '    ')}")
         return None
 
+    from .eval_command import add_eval
+    from .state_commands import add_state_commands
+
+    add_eval(agent, datasette_serve, site_options)
+    add_state_commands(agent, datasette_serve, site_options)
     chat.params += site_options
     tools.params += [option for option in site_options if option.name in ("config", "plugins_dir")]

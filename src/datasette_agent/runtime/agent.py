@@ -16,8 +16,8 @@ from .briefing import Briefer
 from .conversation import POLL_SECONDS, Conversation
 from .dispatch import WRITE_SECONDS
 from .endings import ending
-from .events import Caller, Command, Event, MessageSent, TurnEnded, TurnResumed, TurnStarted
-from .log import LEASE_SECONDS, LeaseLost, Log, Record
+from .events import Caller, Command, Event, MessageSent, Page, TurnEnded, TurnResumed, TurnStarted
+from .log import LEASE_SECONDS, Deleted, LeaseLost, Log, Record
 from .loop import advance
 from .runs import Supervisor
 from .state import State
@@ -57,7 +57,20 @@ class Agent:
             await conversation.catch_up()
         return conversation
 
-    async def send(self, conversation: Conversation, text: str, caller: Caller, command: Command | None = None) -> int:
+    def forget(self, conversation: Conversation) -> None:
+        """Let go of a conversation that has been deleted."""
+        self._open.pop(conversation.id, None)
+        with suppress(ValueError):
+            self._recent.remove(conversation)
+
+    async def send(
+        self,
+        conversation: Conversation,
+        text: str,
+        caller: Caller,
+        command: Command | None = None,
+        page: Page | None = None,
+    ) -> int:
         """Queue a message, and return its seq."""
         if not text.strip():
             raise Refused("The message is empty.")
@@ -69,7 +82,7 @@ class Agent:
             if len(state.queue) >= LONGEST_QUEUE:
                 raise Refused(f"{LONGEST_QUEUE} messages are waiting already. Let them run, or press Stop.", 429)
             started = [] if state.turn or state.queue else [TurnStarted(state.head + 1)]
-            return [MessageSent(encodable(text), caller, command), *started]
+            return [MessageSent(encodable(text), caller, command, page=page), *started]
 
         return await self.act(conversation, decide)
 
@@ -159,6 +172,9 @@ class Agent:
                         await self._observe(conversation)
                     finally:
                         await self.log.release(conversation.id, head, due_at)
+                elif not await self.log.record(conversation.id):
+                    conversation.fail_followers(Deleted())
+                    return
                 else:
                     await asyncio.sleep(POLL_SECONDS)
                     await conversation.catch_up()

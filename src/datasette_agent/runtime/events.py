@@ -39,11 +39,23 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Page:
+    """The Datasette page that a message was sent from."""
+
+    path: str
+    label: str
+    database: str
+    tables: list[str]
+    text: str  # what the model is told of it
+
+
+@dataclass(frozen=True)
 class MessageSent:
     text: str
     caller: Caller
     command: Command | None = None
     run: str | None = None  # the background run whose goal this is
+    page: Page | None = None
     type: Literal["message"] = "message"
 
 
@@ -74,6 +86,7 @@ class Replied:
     usage: Json = field(default_factory=dict)
     milliseconds: int = 0
     partial: bool = False  # what had arrived when the reply was stopped or cut
+    provider: str | None = None  # the endpoint's host or the llm plugin, which decides the price
     type: Literal["replied"] = "replied"
 
     def parts(self, kind: str) -> list[Json]:

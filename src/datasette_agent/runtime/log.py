@@ -34,6 +34,15 @@ class LeaseLost(Exception):
     """Another process is advancing this conversation now."""
 
 
+class Deleted(LeaseLost):
+    """Its owner has deleted the conversation."""
+
+    status = 404
+
+    def __init__(self) -> None:
+        super().__init__("This conversation has been deleted.")
+
+
 def owner_of(actor_id: str) -> str:
     return f"actor:{actor_id}"
 
@@ -106,7 +115,9 @@ class Log:
 
         def write(connection: sqlite3.Connection) -> None:
             current = "select head, holder from datasette_agent_conversations where id = ?"
-            stored_head, holder = connection.execute(current, [conversation]).fetchone()
+            if not (row := connection.execute(current, [conversation]).fetchone()):
+                raise Deleted
+            stored_head, holder = row
             if leased and holder != self._process:
                 raise LeaseLost
             if stored_head != head:

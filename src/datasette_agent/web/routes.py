@@ -11,8 +11,9 @@ from ..common import BACKGROUND, CHAT, EXPLORE, actor_id
 from ..data.errors import DataError
 from ..edit import EditError, NotFound
 from ..runtime.agent import Refused
+from ..runtime.log import Deleted
 from ..storage import StorageError
-from . import api, changes, documents, explorer, exports, pages, runs
+from . import api, changes, documents, explorer, exports, pages, results, runs, uploads
 from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
@@ -24,7 +25,8 @@ ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/changes/undo", changes.undo),
     ("GET", "/{id}", pages.conversation),
     ("GET", "/{id}/markdown", exports.markdown),
-    ("GET", "/{id}/csv/{seq}", exports.csv),
+    *results.ROUTES,
+    *uploads.ROUTES,
     ("POST", "/api/conversations", api.create),
     ("GET", "/api/history", api.history),
     ("POST", "/{id}/stream", api.stream),
@@ -102,10 +104,10 @@ def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]
                 raise Forbidden(_how_to_grant(actions[0], actor_id(request.actor)))
         try:
             return await view(Visit(datasette, request))
-        except (Refused, Base400, DataError, EditError, NotFound, StorageError) as error:
+        except (Refused, Base400, DataError, EditError, NotFound, Deleted, StorageError) as error:
             message = "There is no such document or version." if isinstance(error, NotFound) else str(error)
             status = getattr(error, "status", {StorageError: 503, NotFound: 404}.get(type(error), 400))
-            if view.__module__ != api.__name__ and not path.startswith("/api/"):
+            if view.__module__ != api.__name__ and "/api/" not in path:
                 raise DatasetteError(message, status=status) from None
             return Response.json({"error": message, **getattr(error, "details", {})}, status=status)
 

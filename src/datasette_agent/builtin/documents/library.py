@@ -44,6 +44,11 @@ def _limited(text: str) -> str:
     return text
 
 
+def _by_agent(actor: Json | None) -> Json:
+    """The toolset's "actor" is a conversation. Sharing asks what each one drew on."""
+    return BY_AGENT | {"conversation": actor and actor["id"]}
+
+
 class _Texts(SqliteVersionedStore):
     async def edit(self, ref: str, transform: Transform, **options: Any) -> Editable:
         return await super().edit(ref, lambda text: _limited(transform(text)), **options)
@@ -55,7 +60,7 @@ class Library:
         self.texts = _Texts(
             _InOurState(self._storage), table="datasette_agent_texts", versions_table="datasette_agent_text_versions"
         )
-        self.toolset = EditToolset(self.texts, extra_tools=["undo_edit"], version_details=lambda _: BY_AGENT)
+        self.toolset = EditToolset(self.texts, extra_tools=["undo_edit"], version_details=_by_agent)
 
     async def create(self, document: Document, text: str, by: Json) -> Document:
         document = replace(document, title=" ".join(encodable(document.title).split())[:200] or "Untitled")

@@ -1,0 +1,7 @@
+export function AttachButton() {
+  return null;
+}
+
+export function Uploads() {
+  return null;
+}
