@@ -7,11 +7,11 @@ import re
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import platformdirs
 
@@ -24,6 +24,21 @@ LOCK_WAIT_SECONDS = 10
 
 class StorageError(Exception):
     """Our own state cannot be read or written."""
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    """One transaction. Its SQL must suit both SQLite and PostgreSQL, with `?` or `:name` for values."""
+
+    def execute(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ..., /) -> Cursor: ...
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any] | Mapping[str, Any]], /) -> object: ...
 
 
 def data_folder() -> Path:
@@ -47,6 +62,10 @@ class Storage:
         self._connection: sqlite3.Connection | None = None
         self._is_durable = False
         self._secrets: dict[str, str] = {}
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.path is None
 
     @property
     def exists(self) -> bool:

@@ -1,13 +1,12 @@
 """Conversations as append-only lists of events, which several processes can share."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..common import new_id, now
-from ..storage import Storage
+from ..storage import Connection, Storage
 from .events import Entry, Event, MessageSent, parse_event
 
 LEASE_SECONDS = 5
@@ -51,12 +50,12 @@ def title_of(message: str) -> str:
     return message[:TITLE_CHARACTERS] + ("..." if len(message) > TITLE_CHARACTERS else "")
 
 
-def insert_conversation(connection: sqlite3.Connection, conversation: str, owner: str, title: str | None) -> None:
+def insert_conversation(connection: Connection, conversation: str, owner: str, title: str | None) -> None:
     sql = "insert into datasette_agent_conversations (id, owner, title, created_at, updated_at) values (?, ?, ?, ?, ?)"
     connection.execute(sql, [conversation, owner, title, at := now(), at])
 
 
-def insert_entries(connection: sqlite3.Connection, conversation: str, entries: Sequence[Entry]) -> None:
+def insert_entries(connection: Connection, conversation: str, entries: Sequence[Entry]) -> None:
     connection.executemany(
         "insert into datasette_agent_events values (?, ?, ?, ?, ?)",
         [(conversation, e.seq, e.event.type, e.at, json.dumps(e.event, default=vars)) for e in entries],
@@ -89,7 +88,7 @@ class Log:
         sql = """select seq, at, data from datasette_agent_events
                  where conversation = ? and seq > ? and seq < ? order by seq limit ?"""
 
-        def read(connection: sqlite3.Connection) -> list[Entry]:
+        def read(connection: Connection) -> list[Entry]:
             rows = connection.execute(sql, [conversation, after, before, limit])
             return [Entry(seq, at, parse_event(json.loads(data))) for seq, at, data in rows]
 
@@ -113,7 +112,7 @@ class Log:
         entries = [Entry(seq, at, event) for seq, event in enumerate(events, head + 1)]
         title = next((title_of(event.text) for event in events if isinstance(event, MessageSent)), None)
 
-        def write(connection: sqlite3.Connection) -> None:
+        def write(connection: Connection) -> None:
             current = "select head, holder from datasette_agent_conversations where id = ?"
             if not (row := connection.execute(current, [conversation]).fetchone()):
                 raise Deleted
