@@ -17,8 +17,8 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def fenced_json(value: object) -> str:
-    return fenced(json.dumps(value, indent=2, ensure_ascii=False), "json")
+def fenced_json(value: object, language: str = "json") -> str:
+    return fenced(json.dumps(value, indent=2, ensure_ascii=False), language)
 
 
 def table(heads: list[str], rows: list[list[str]], right: Set[int] = frozenset()) -> str:

@@ -30,6 +30,25 @@ def _cut_note(result: Result) -> str:
     return f"Cut to the first {plural(len(result.rows), 'row')}. {total}."
 
 
+async def select_linked(datasette: Any, actor: Actor, query: Query, most_rows: int | None = None) -> Result:
+    """A failure carries the link to its SQL."""
+    try:
+        return await select(datasette, actor, query, most_rows)
+    except DataError as error:
+        if query.database in datasette.databases and "available_databases" not in error.details:
+            error.details |= _link(datasette, query.database, query)
+        raise
+
+
+def described(datasette: Any, query: Query, result: Result) -> Json:
+    """All that is said of a result, but for its rows."""
+    output: Json = {"columns": result.columns, "truncated": result.truncated}
+    if result.truncated:
+        output |= {"total_rows": result.total, "note": _cut_note(result)}
+    about = {"database": result.seen.name, "tables": result.tables, "milliseconds": round(result.milliseconds, 1)}
+    return output | {"_query": about} | _link(datasette, result.seen.name, query)
+
+
 @json_result
 async def sql_query(
     datasette: Any,
@@ -41,19 +60,11 @@ async def sql_query(
     final: bool = False,
 ) -> Json:
     query = Query(database, sql, named_parameters(params))
-    try:
-        result = await select(datasette, actor, query)
-    except DataError as error:
-        if database in datasette.databases and "available_databases" not in error.details:
-            error.details |= _link(datasette, database, query)
-        raise
-    output: Json = {"columns": result.columns, "truncated": result.truncated}
-    if (
-        display == "user" or len(result.rows) > COUNTABLE_ROWS
-    ):  # a small model would report "row_count: 1" as a count(*)
+    result = await select_linked(datasette, actor, query)
+    output = described(datasette, query, result)
+    # A small model would report "row_count: 1" as a count(*).
+    if display == "user" or len(result.rows) > COUNTABLE_ROWS:
         output["row_count"] = len(result.rows)
-    if result.truncated:
-        output |= {"total_rows": result.total, "note": _cut_note(result)}
     # Nothing found also looks like a count of 0 or a sum of NULL.
     if not result.truncated and len(result.rows) <= 1 and not any(cell for row in result.rows for cell in row):
         values = list(query.parameters.values())
@@ -64,8 +75,7 @@ async def sql_query(
         output["_final"] = True
     if final or display in ("both", "user"):
         output["_html"] = render("agent_rows.html", columns=result.columns, rows=result.rows, note=output.get("note"))
-    about = {"database": result.seen.name, "tables": result.tables, "milliseconds": round(result.milliseconds, 1)}
-    return output | {"_query": about} | _link(datasette, result.seen.name, query)
+    return output
 
 
 SQL_QUERY = AgentTool(

@@ -8,11 +8,13 @@ from ..runtime.outputs import parse_output
 
 _DOING = {
     "sql_query": "Running a query",
+    "render_chart": "Drawing a chart",
     "describe_table": "Looking at a table",
     "list_databases_and_tables": "Listing the tables",
     "search": "Searching",
     "save_query": "Saving a query",
     "execute_write_sql": "Changing data",
+    "import_file": "Importing a file",
     "undo_change": "Undoing a change",
     "db_read": "Reading rows",
     "db_create": "Adding a row",
@@ -30,7 +32,7 @@ _SAID = {
     "append_to_report": "Added to the report",
     "mark_finished": "Finished",
 }
-_QUERIES = ("sql_query", "db_read")
+_QUERIES = ("sql_query", "db_read", "render_chart")
 _DOCUMENT_VERBS = {"create": "Created", "view": "Read", "undo_edit": "Undid an edit of", "save": "Saved"}
 
 
@@ -44,6 +46,12 @@ class Summary:
 
 def doing(name: str) -> str:
     return _DOING.get(name, f"Running {name}")
+
+
+def rows_of(result: Json) -> list[list[Any]]:
+    """A query's rows, whether or not the model saw them."""
+    rows: list[list[Any]] = result["rows" if "rows" in result else "_rows"]
+    return rows
 
 
 def summarize(name: str, output: str) -> Summary:
@@ -61,7 +69,7 @@ def summarize(name: str, output: str) -> Summary:
                 "rows": rows,
                 "total_rows": result["total"],
             }
-        shown = result.get("rows", result.get("_rows")) if name in _QUERIES and "_query" in result else None
+        shown = rows_of(result) if name in _QUERIES and "_query" in result else None
         return Summary(_done(name, result, len(shown or ())), None, value, shown)
     except (KeyError, TypeError):  # a plugin's tool, perhaps in place of a built-in one
         return Summary(f"Ran {name}", None, value)
@@ -75,7 +83,8 @@ def _done(name: str, result: Json, rows: int) -> str:
             count = f"first {count}" if total is None else f"{rows:,} of {plural(total, 'row')}"
         milliseconds = query["milliseconds"]
         took = f"{max(round(milliseconds), 1)} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
-        return f"Queried {', '.join(dict.fromkeys(query['tables'])) or query['database']}: {count}, {took}"
+        verb = "Charted" if "_chart" in result else "Queried"
+        return f"{verb} {', '.join(dict.fromkeys(query['tables'])) or query['database']}: {count}, {took}"
     if name == "describe_table":
         return f"Looked at {result['table']}: {plural(len(result['columns']), 'column')}"
     if name == "list_databases_and_tables":

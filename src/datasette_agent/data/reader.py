@@ -132,10 +132,10 @@ async def _attached(datasette: Any, actor: Actor) -> dict[str, Visible]:
     }
 
 
-async def select(datasette: Any, actor: Actor, query: Query) -> Result:
+async def select(datasette: Any, actor: Actor, query: Query, most_rows: int | None = None) -> Result:
     """The first rows, within the limits on rows, cells and bytes."""
     settings = settings_of(datasette)
-    most_rows = settings.max_rows or datasette.max_returned_rows or 1000
+    most_rows = most_rows or settings.max_rows or datasette.max_returned_rows or 1000
 
     def first_rows(reading: Reading) -> Result:
         rows: list[list[Cell]] = []

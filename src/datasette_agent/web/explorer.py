@@ -6,25 +6,22 @@ from typing import Any
 
 from datasette import Response
 from datasette.utils import tilde_decode
-from markdown_it import MarkdownIt
 
 from ..builtin.documents.library import library_of
-from ..builtin.explorer.reports import CITATION, Report, cited_in, reports_of
+from ..builtin.explorer.reports import Report, reports_of
 from ..builtin.explorer.starting import start_report
-from ..builtin.markdown_text import fenced, fenced_json, result_table
 from ..builtin.queries import SQL_QUERY
-from ..builtin.results import render
 from ..builtin.services import supervisor_of
-from ..common import Json, compact, encodable, plural
+from ..common import Json, compact, encodable
 from ..data.access import one_database
 from ..data.errors import DataError
 from ..runtime.agent import Refused
 from .exports import attachment
+from .report_export import report_html, report_markdown
+from .standalone import page
 from .visit import Visit
 
 LONGEST_FOCUS = 10_000
-EXPORTED_ROWS = 25
-_MARKDOWN = MarkdownIt("js-default").disable("image")  # that preset leaves HTML as text
 
 
 async def own_report(visit: Visit) -> Report:
@@ -109,34 +106,12 @@ async def run_again(visit: Visit) -> Any:
     return Response.json({"output": output})
 
 
-def _evidence(cited: Json) -> str:
-    rows, total = cited["rows"][:EXPORTED_ROWS], cited["total"]
-    shown = (
-        plural(len(rows), "row")
-        if total == len(rows)
-        else f"the first {len(rows)} rows{f' of {total:,}' if total else ''}"
-    )
-    parameters = [fenced_json(cited["params"])] if cited["params"] else []
-    when = f"On {cited['at'][:10]} at {cited['at'][11:16]} UTC this gave {shown}:"
-    return "\n\n".join([fenced(cited["sql"], "sql"), *parameters, when, result_table(cited["columns"], rows)])
-
-
 async def export(visit: Visit) -> Any:
-    """With the SQL and the rows of each query that it cites, so that a reader with no access can check it."""
-    report, library = await own_report(visit), library_of(visit.datasette)
-    title, text = (await library.find(report.owner, report.id)).title, (await library.texts.read(report.id)).content
-    cited = await reports_of(visit.datasette).citations(report.id, cited_in(text))
-    linked = CITATION.sub(lambda found: f"[q{found[1]}](#q{found[1]})" if int(found[1]) in cited else found[0], text)
-
-    def as_markdown() -> str:
-        queries = [f"### q{number}\n\n{_evidence(query)}" for number, query in cited.items()]
-        return "\n\n".join([linked.rstrip(), *["## Queries"] * bool(queries), *queries]) + "\n"
-
-    def as_html() -> str:
-        queries = {number: _MARKDOWN.render(_evidence(query)) for number, query in cited.items()}
-        return render("agent_report_export.html", title=title, body=_MARKDOWN.render(linked), queries=queries)
-
-    extension = visit.path["format"]
-    body = encodable(await asyncio.to_thread(as_html if extension == "html" else as_markdown))
+    report, extension = await own_report(visit), visit.path["format"]
+    title = (await library_of(visit.datasette).find(report.owner, report.id)).title
+    if extension == "html":
+        body = await asyncio.to_thread(page, title, await report_html(visit.datasette, visit.actor, report))
+    else:
+        body = encodable(await report_markdown(visit.datasette, visit.actor, report))
     media_type = "text/html" if extension == "html" else "text/markdown"
     return Response(body, headers=attachment(title.lower(), extension), content_type=f"{media_type}; charset=utf-8")

@@ -1,0 +1,1 @@
+"""Charts: a checked specification and its rows. frontend/src/charts/ draws them."""

@@ -1,0 +1,85 @@
+"""Charts in Markdown: a fenced `chart` block holds the arguments of `render_chart` as JSON."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ...common import Actor, Json, did_you_mean, encodable_json
+from ...data.errors import DataError
+from .spec import TYPES
+from .tool import RENDER_CHART, chart
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+MOST_CHARTS = 30
+
+
+def is_chart(token: "Token") -> bool:
+    return token.type == "fence" and token.info.strip() == "chart"
+
+
+def blocks_in(text: str) -> list["Token"]:
+    from markdown_it import MarkdownIt  # slow to import
+
+    return list(filter(is_chart, MarkdownIt("js-default").disable("inline").parse(text))) if "chart" in text else []
+
+
+def arguments_of(block: str) -> Json:
+    try:
+        given = json.loads(block, strict=False)  # SQL is often written over several lines
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"A chart block must be JSON: {error}") from None
+    if not isinstance(given, dict):
+        raise DataError("A chart block must be a JSON object.")
+    given = encodable_json({name: value for name, value in given.items() if value is not None})
+    known = RENDER_CHART.input_schema["properties"]
+    for name, value in given.items():
+        if name not in known:
+            raise DataError(f"A chart has no {name}.{did_you_mean(name, known)} It takes {', '.join(known)}.")
+        if not isinstance(value, dict if name == "params" else str):
+            raise DataError(f"A chart's {name} must be {'an object' if name == 'params' else 'text'}.")
+    if missing := [name for name in RENDER_CHART.input_schema["required"] if name not in given]:
+        raise DataError(f"A chart needs {', '.join(missing)}.")
+    if given["chart_type"] not in TYPES:
+        raise DataError(f"chart_type must be one of {', '.join(TYPES)}.")
+    return given
+
+
+def charts_in(text: str) -> list[Json]:
+    """The arguments of each block. A malformed block is left out, since it is never run."""
+    found = []
+    for block in blocks_in(text):
+        with suppress(DataError):
+            found.append(arguments_of(block.content))
+    return found
+
+
+async def draw_block(datasette: Any, actor: Actor, block: str) -> Json:
+    """The result of `render_chart`, or its `error`."""
+    try:
+        return await chart(datasette, actor, arguments_of(block))
+    except DataError as error:
+        return {"error": str(error), **error.details}
+
+
+async def draw_blocks(datasette: Any, actor: Actor, text: str) -> dict[str, Json]:
+    """Each block's result, by its content."""
+    blocks = dict.fromkeys(block.content for block in await asyncio.to_thread(blocks_in, text))
+    too_many = {"error": f"A document may have at most {MOST_CHARTS} charts."}
+    return {
+        block: await draw_block(datasette, actor, block) if index < MOST_CHARTS else too_many
+        for index, block in enumerate(blocks)
+    }
+
+
+async def chart_problems(datasette: Any, actor: Actor, text: str) -> list[str]:
+    """What the author of this text should hear."""
+    problems = []
+    for number, output in enumerate((await draw_blocks(datasette, actor, text)).values(), 1):
+        if "error" in output:
+            columns = output.get("columns")
+            has = f" Its columns are {', '.join(columns)}." if isinstance(columns, list) else ""
+            problems.append(f"Chart {number} cannot be drawn. {output['error']}{has}")
+    return problems
