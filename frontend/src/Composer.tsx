@@ -1,8 +1,11 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "./boot";
 import { chat } from "./chat";
+import { useTableCompletion } from "./completion";
+import { Problem } from "./Dialog";
 import { AttachButton, Uploads } from "./files/Uploads";
 import { isSend } from "./http";
+import type { Page } from "./log";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
 const draftKey = () => `datasette-agent:${location.pathname}`;
@@ -27,12 +30,51 @@ function DatabasePicker({ text, setText }: { text: string; setText: (text: strin
   );
 }
 
+function ModelPicker() {
+  const ids = [...new Set([boot.model.id ?? [], boot.models].flat())];
+  if (ids.length < (boot.model.id ? 2 : 1)) return <span>{boot.model.id ?? "No model"}</span>;
+  return (
+    <select
+      aria-label="Model"
+      value={chat.model ?? boot.model.id ?? ""}
+      onChange={(event) => chat.pickModel(event.currentTarget.value)}
+    >
+      {!boot.model.id && (
+        <option value="" disabled>
+          Choose a model
+        </option>
+      )}
+      {ids.map((id) => (
+        <option>{id}</option>
+      ))}
+    </select>
+  );
+}
+
+function PageChip({ page }: { page: Page }) {
+  const remove = () => {
+    chat.page = null;
+    chat.onChange();
+  };
+  return (
+    <p class="agent-chip">
+      <a class="agent-about" href={page.path}>
+        About {page.label}
+      </a>
+      <button class="agent-quiet" type="button" aria-label="Leave this page out" onClick={remove}>
+        ✕
+      </button>
+    </p>
+  );
+}
+
 export function Composer({ onSend }: { onSend: () => void }) {
   const [text, setText] = useState(
     sessionStorage.getItem(draftKey()) || (chat.document && !chat.id ? `In the document ${chat.document}: ` : ""),
   );
   const box = useRef<HTMLTextAreaElement>(null);
   const sending = useRef<Promise<unknown>>(Promise.resolve());
+  const completion = useTableCompletion(box, text, setText);
   const isAsking = chat.log.pending.some((asked) => asked.kind === "question");
 
   useEffect(() => box.current!.focus({ preventScroll: true }), []);
@@ -56,26 +98,31 @@ export function Composer({ onSend }: { onSend: () => void }) {
     });
   };
   const onKeyDown = (event: KeyboardEvent) => {
+    if (completion.onKeyDown(event)) return;
     if (isSend(event)) send(event);
     if (event.key === "Escape" && !event.isComposing && chat.log.open) chat.act("stop");
   };
 
   return (
     <form class="agent-composer" onSubmit={send}>
-      {(chat.problem || chat.offline) && (
-        <p class="agent-problem" role="alert">
-          {chat.problem || "The connection to the server is lost. Reconnecting…"}
-        </p>
-      )}
+      <Problem text={chat.problem || chat.offline} />
+      {chat.page && <PageChip page={chat.page} />}
       <Uploads />
       <div class="agent-box">
+        {completion.list}
         <AttachButton />
         <textarea
           ref={box}
           rows={1}
           aria-label="Message"
+          aria-autocomplete="list"
+          {...completion.attributes}
           placeholder={
-            isAsking ? "Or say what you want instead" : boot.model.id ? "Ask about your data" : "/sql select …"
+            isAsking
+              ? "Or say what you want instead"
+              : (chat.model ?? boot.model.id)
+                ? "Ask about your data"
+                : "/sql select …"
           }
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
@@ -93,9 +140,9 @@ export function Composer({ onSend }: { onSend: () => void }) {
       <div class="agent-row agent-muted agent-hints">
         <DatabasePicker text={text} setText={setText} />
         <span class="agent-keys">
-          Enter sends · Shift+Enter adds a line · <code>/sql</code> runs your own SQL
+          Shift+Enter adds a line · <code>#</code> names a table · <code>/sql</code> runs your own SQL
         </span>
-        <span>{boot.model.id ?? "No model"}</span>
+        <ModelPicker />
       </div>
     </form>
   );

@@ -1,7 +1,7 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { boot, type History } from "./boot";
 import { chat } from "./chat";
-import { request } from "./http";
+import { explain, request } from "./http";
 
 export function when(at: string) {
   const date = new Date(at);
@@ -9,33 +9,85 @@ export function when(at: string) {
   return date.toLocaleString([], isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
 }
 
-export function Sidebar({ isOpen }: { isOpen: boolean }) {
+type Listed = History["conversations"][number] & { message?: number | null; snippet?: string };
+
+const SEARCH_AFTER_MS = 150;
+
+/** The conversations that match, or why there are none. */
+function useSearch(query: string) {
+  const [found, setFound] = useState<Listed[] | string>();
+  useEffect(() => {
+    let isCurrent = true;
+    const search = async () => {
+      const answer = await request<History>(`${boot.root}/api/search?q=${encodeURIComponent(query)}`).then(
+        ({ conversations }) => (conversations.length ? conversations : "No conversation has those words."),
+        explain,
+      );
+      if (isCurrent) setFound(answer);
+    };
+    const timer = query ? setTimeout(search, SEARCH_AFTER_MS) : void setFound(undefined);
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+    };
+  }, [query]);
+  return query ? (found ?? "Searching…") : undefined;
+}
+
+export function Sidebar({ isOpen, onClose }: { isOpen: boolean; onClose: () => void }) {
   const [{ conversations, next }, setHistory] = useState(boot.history);
+  const [query, setQuery] = useState("");
+  const found = useSearch(query.trim());
+  const first = useRef<HTMLAnchorElement>(null);
+  useEffect(() => void (isOpen && first.current!.focus()), [isOpen]);
   const more = async () => {
     const page = await request<History>(`${boot.root}/api/history?next=${encodeURIComponent(next!)}`);
     setHistory({ conversations: [...conversations, ...page.conversations], next: page.next });
   };
+  const onKeyDown = ({ key }: KeyboardEvent) => {
+    if (key !== "Escape" || !isOpen) return;
+    onClose();
+    document.querySelector<HTMLElement>("[aria-controls=agent-sidebar]")!.focus();
+  };
   const others = conversations.filter(({ id }) => id !== chat.id);
   const updated_at = chat.log.entries.at(-1)?.at;
-  const current =
-    chat.id && updated_at && !boot.chat.isRun ? [{ id: chat.id, title: chat.title ?? "", updated_at }] : [];
-  const listed = [...current, ...others].sort((a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at));
+  const isListed = !boot.chat.isRun && !chat.isDeleted;
+  const current = chat.id && updated_at && isListed ? [{ id: chat.id, title: chat.title ?? "", updated_at }] : [];
+  const latest = [...current, ...others].sort((a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at));
+  const listed: Listed[] = typeof found === "string" ? [] : (found ?? latest);
   return (
-    <nav id="agent-sidebar" aria-label="Conversations" data-open={isOpen}>
-      <a class="agent-button" href={boot.root}>
+    <nav id="agent-sidebar" aria-label="Conversations" data-open={isOpen} onKeyDown={onKeyDown}>
+      <a class="agent-button" href={boot.root} ref={first}>
         + New chat
       </a>
+      <div class="agent-row">
+        <input
+          type="search"
+          aria-label="Search conversations"
+          placeholder="Search conversations"
+          onInput={(event) => setQuery(event.currentTarget.value)}
+        />
+      </div>
+      <span class="agent-unseen" aria-live="polite">
+        {typeof found === "object" ? `${found.length} found` : found}
+      </span>
       <ul>
-        {listed.map(({ id, title, updated_at }) => (
+        {listed.map(({ id, title, updated_at, message, snippet }) => (
           <li key={id}>
-            <a href={`${boot.root}/${id}`} aria-current={id === chat.id ? "page" : undefined} title={title}>
+            <a
+              href={`${boot.root}/${id}${message ? `#m${message}` : ""}`}
+              aria-current={id === chat.id ? "page" : undefined}
+              title={title}
+              onClick={onClose}
+            >
               <span>{title}</span>
+              {snippet && snippet !== title && <small class="agent-muted">{snippet}</small>}
               <time dateTime={updated_at}>{when(updated_at)}</time>
             </a>
           </li>
         ))}
-        {!listed.length && <li class="agent-muted">Your conversations will be listed here.</li>}
-        {next && (
+        {!listed.length && <li class="agent-muted">{found ?? "Your conversations will be listed here."}</li>}
+        {next && !found && (
           <li>
             <button class="agent-link" onClick={more}>
               Show older

@@ -6,20 +6,13 @@ import { CallView } from "./CallView";
 import { chat } from "./chat";
 import type { Call, Notice, Turn } from "./log";
 import { Markdown } from "./Markdown";
-
-export function UserMessage({ text, queued }: { text: string; queued?: boolean }) {
-  return (
-    <div class={`agent-user ${queued ? "agent-queued" : ""}`}>
-      <p>{text}</p>
-      {queued && <span class="agent-muted">Queued</span>}
-    </div>
-  );
-}
+import { describeUsage, type Usage } from "./usage";
+import { UserMessage } from "./UserMessage";
+import { CopyButton } from "./CopyButton";
 
 export function Notices({ notices }: { notices: Notice[] }) {
   return (
     <>
-      {" "}
       {notices.map(({ seq, conversation, status, goal, text }) => (
         <div key={seq} class="agent-card">
           <p class="agent-row">
@@ -40,7 +33,10 @@ function Ending({ ending: { outcome, message }, isLast }: { ending: NonNullable<
     <div class={`agent-ending ${failed ? "agent-problem" : ""}`} role={failed && isLast ? "alert" : undefined}>
       <p>{(message || "Stopped.").split("`").map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</p>
       {isLast && (
-        <button class="agent-button" onClick={() => chat.act("retry")}>
+        <button
+          class="agent-button"
+          onClick={() => chat.act("retry", { model: chat.model ?? boot.models.find((id) => id === boot.model.id) })}
+        >
           {failed ? "Retry" : "Continue"}
         </button>
       )}
@@ -55,14 +51,25 @@ function featuredCall(turn: Turn): Call | undefined {
   return calls.some((call) => call.result?.shown) ? undefined : calls.findLast((call) => call.result?.query);
 }
 
-function draw(turn: Turn, isLast: boolean) {
+function Footer({ turn, usage }: { turn: Turn; usage?: Usage }) {
+  const model = turn.steps.findLast((step) => step.model)?.model;
+  const answer = turn.steps.at(-1)?.text;
+  return model ? (
+    <footer class="agent-row agent-muted">
+      {answer && <CopyButton class="agent-quiet" label="Copy" text={answer} />}
+      <span>{[model, usage?.calls && describeUsage(usage)].filter(Boolean).join(" · ")}</span>
+    </footer>
+  ) : null;
+}
+
+function draw(turn: Turn, isLast: boolean, usage?: Usage) {
   const { draft, notice } = chat.log;
   const steps = turn.ending ? turn.steps : [...turn.steps, draft];
   const featured = featuredCall(turn);
   const isBusy = steps.some((step) => step.calls.some((call) => !call.result));
   return (
-    <article class="agent-turn" aria-busy={!turn.ending && !chat.log.pending.length}>
-      <UserMessage text={turn.text} />
+    <article class="agent-turn" id={`m${turn.message.seq}`} aria-busy={!turn.ending && !chat.log.pending.length}>
+      <UserMessage message={turn.message} />
       {steps.map((step, index) => (
         <Fragment key={index}>
           {step.reasoning.trim() && (
@@ -81,11 +88,13 @@ function draw(turn: Turn, isLast: boolean) {
         <p class="agent-thinking">{notice || "Thinking…"}</p>
       )}
       {turn.ending && <Ending ending={turn.ending} isLast={isLast && !chat.log.queue.size && !boot.chat.isRun} />}
+      {turn.ending && <Footer turn={turn} usage={usage} />}
       <Notices notices={turn.notices} />
     </article>
   );
 }
 
 export function TurnView({ turn, isLast }: { turn: Turn; isLast: boolean }) {
-  return useMemo(() => draw(turn, isLast), [turn, turn.version, isLast]);
+  const usage = chat.usage?.turns[turn.message.seq];
+  return useMemo(() => draw(turn, isLast, usage), [turn, turn.version, isLast, usage?.seconds]);
 }

@@ -6,6 +6,7 @@ function NoModel() {
     <div class="agent-card">
       <h3>No model is set up yet</h3>
       {boot.model.problem && <p class="agent-failed">{boot.model.problem.replaceAll("`", "")}</p>}
+      {boot.models.length > 0 && <p>Choose one under the message box, or give the site a default.</p>}
       <p>Restart in one of these ways. With no key, on this computer (it needs the extra “local”):</p>
       <pre class="agent-code">datasette agent serve --local</pre>
       <p>With Ollama, llama.cpp or vLLM:</p>
@@ -23,20 +24,23 @@ function NoModel() {
 export function Welcome() {
   const { databases, firstTable, model } = boot;
   const sample = firstTable ? [`/sql select * from "${firstTable.replaceAll('"', '""')}" limit 10`] : [];
-  const suggestions = !model.id
-    ? sample
-    : boot.suggestions.length
-      ? boot.suggestions
-      : ["What is in this data?", ...sample];
+  const hasModel = chat.model ?? model.id;
+  const suggestions = chat.page
+    ? ["Summarise this", "What stands out here?"].filter(() => hasModel)
+    : !hasModel
+      ? sample
+      : boot.suggestions.length
+        ? boot.suggestions
+        : ["What is in this data?", ...sample];
   return (
     <div class="agent-welcome">
-      <h2>Ask about {databases.length === 1 ? databases[0] : "your data"}</h2>
+      <h2>Ask about {chat.page ? "this page" : databases.length === 1 ? databases[0] : "your data"}</h2>
       <p class="agent-muted">
         {databases.length
           ? "Each answer comes with its SQL and its rows, so you can check it."
           : "There is no database here that you may query."}
       </p>
-      {!model.id && <NoModel />}
+      {!hasModel && <NoModel />}
       <div class="agent-suggestions">
         {suggestions.map((text) => (
           <button class="agent-button" onClick={() => chat.send(text)}>

@@ -1,5 +1,5 @@
 // What the server puts in the page; see web/pages.py.
-import type { Entry } from "./log";
+import type { Entry, Page } from "./log";
 
 export interface History {
   conversations: { id: string; title: string; updated_at: string }[];
@@ -8,13 +8,21 @@ export interface History {
 
 interface Boot {
   root: string;
-  chat: { id: string | null; title: string | null; entries: Entry[]; isRun?: boolean };
+  chat: {
+    id: string | null;
+    title: string | null;
+    entries: Entry[];
+    isRun?: boolean;
+    page?: Page | null;
+    problem?: string;
+  };
   view: "chat" | "document" | "runs";
   document: string | null;
   may: { chat: boolean; background: boolean };
   waiting: number;
   history: History;
   model: { id: string | null; problem: string | null };
+  models: string[];
   databases: string[];
   storable: string[];
   firstTable: string | null;

@@ -2,23 +2,39 @@
 import { boot } from "./boot";
 import { createConversation, explain, Refusal, request } from "./http";
 import { type Chunk, type Entry, Log } from "./log";
+import type { Usage } from "./usage";
 
 const IDLE_POLL_MS = 10_000;
 const BUSY_POLL_MS = 1_000;
 const RESEND_SECONDS = 120;
+const LOST = "The connection to the server is lost. Reconnecting…";
+
+const MODEL_KEY = `datasette-agent:model:${boot.root}`;
+
+/** That of this conversation or, for a new one, the last that was picked. None is the site's default. */
+function chosenModel() {
+  const last = boot.chat.entries.findLast((entry) => entry.type === "message" && !entry.is_command);
+  const model = last?.type === "message" ? last.model : localStorage.getItem(MODEL_KEY);
+  return boot.models.find((id) => id === model && id !== boot.model.id);
+}
 
 class Chat {
   id = boot.chat.id;
   title = boot.chat.title;
   log = new Log(boot.chat.entries);
-  problem = "";
-  offline = false;
+  problem = boot.chat.problem ?? "";
+  page = boot.chat.page; // goes with the next message
+  model = chosenModel();
+  usage?: { total: Usage; turns: Record<number, Usage> };
+  isDeleted = false;
+  offline = ""; // why the log cannot be followed
   document = new URLSearchParams(location.search).get("document")?.match(/^\w{26}$/)?.[0];
   documentTouched = 0;
   onChange = () => {};
   private source?: EventSource;
   private timer?: number;
   private again = false;
+  private isLoadingEarlier = false;
   private tabs = new BroadcastChannel(boot.root);
 
   get url() {
@@ -29,19 +45,36 @@ class Chat {
     this.tabs.onmessage = ({ data }) => data === this.id && this.follow();
     document.addEventListener("visibilitychange", () => document.hidden || this.follow());
     this.follow();
+    if (this.log.head) this.loadUsage();
+  }
+
+  pickModel(id: string) {
+    this.model = id === boot.model.id ? undefined : id;
+    localStorage.setItem(MODEL_KEY, id);
+    this.onChange();
+  }
+
+  tellOtherTabs() {
+    this.tabs.postMessage(this.id);
+  }
+
+  private async loadUsage() {
+    this.usage = await request<Chat["usage"]>(`${this.url}/usage`).catch(() => this.usage);
+    this.onChange();
   }
 
   /** A new chat gets its id and address when it first needs them. */
   async begin() {
     if (this.id) return;
     this.id = await createConversation(boot.root);
-    history.replaceState(null, "", this.url + location.search);
+    history.replaceState(null, "", this.url + (this.document ? `?document=${this.document}` : ""));
   }
 
   async send(message: string) {
     return this.attempt(async () => {
       await this.begin();
-      await this.post("stream", { message });
+      await this.post("stream", { message, model: this.model, page: this.page?.path });
+      this.page = null;
     });
   }
 
@@ -77,20 +110,28 @@ class Chat {
       this.showDocument(update.document.id);
   }
 
-  loadEarlier() {
-    return this.attempt(async () => {
-      const before = this.log.entries[0].seq;
-      const { entries } = await request<{ entries: Entry[] }>(`${this.url}/earlier?before=${before}`);
-      if (this.log.entries[0].seq !== before) return;
-      this.log = Object.assign(new Log([...entries, ...this.log.entries]), { draft: this.log.draft });
-    });
+  /** Resolves to whether there is more to draw. */
+  async loadEarlier() {
+    const before = this.log.entries[0]?.seq;
+    if (this.isLoadingEarlier || !(before > 1)) return false;
+    this.isLoadingEarlier = true;
+    try {
+      this.log.prepend((await request<{ entries: Entry[] }>(`${this.url}/earlier?before=${before}`)).entries);
+      return true;
+    } catch (error) {
+      this.problem = explain(error);
+      this.onChange();
+      return false;
+    } finally {
+      this.isLoadingEarlier = false;
+    }
   }
 
   private async post(path: string, body: unknown): Promise<Record<string, any>> {
     try {
       return await request(`${this.url}/${path}`, body);
     } finally {
-      this.tabs.postMessage(this.id);
+      this.tellOtherTabs();
       this.follow();
     }
   }
@@ -105,10 +146,10 @@ class Chat {
   /** The stream ends when the conversation rests, so an idle tab holds no connection. */
   follow() {
     this.again = !!this.source;
-    if (!this.id || this.source) return;
+    if (!this.id || this.source || this.isDeleted) return;
     clearTimeout(this.timer);
     const source = (this.source = new EventSource(`${this.url}/events?after=${this.log.head}`));
-    const end = (offline: boolean) => {
+    const end = (offline: string) => {
       source.close();
       this.source = undefined;
       this.offline = offline;
@@ -119,19 +160,29 @@ class Chat {
     };
     source.onopen = () => {
       this.log.forgetDraft(); // it is sent again from its start
-      this.offline = false;
+      this.offline = "";
     };
     source.addEventListener("updates", ({ data }) => {
       for (const update of JSON.parse(data) as (Entry | Chunk)[]) {
         this.log.apply(update);
         this.noticeDocument(update);
+        if (update.type === "turn_ended" || update.type === "asked") this.loadUsage();
         if (update.type === "message")
           this.title ??= update.text.slice(0, 100) + (update.text.length > 100 ? "..." : "");
       }
       this.onChange();
     });
-    source.addEventListener("done", () => end(false));
-    source.onerror = () => end(true);
+    source.addEventListener("done", () => end(""));
+    source.onerror = async () => {
+      source.close();
+      // An EventSource does not tell why it failed.
+      const error = await request(`${this.url}/poll`).then(
+        () => undefined,
+        (error) => error,
+      );
+      this.isDeleted = error?.status === 404;
+      end(this.isDeleted ? "This conversation has been deleted." : error instanceof Refusal ? error.message : LOST);
+    };
   }
 }
 

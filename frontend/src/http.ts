@@ -1,7 +1,7 @@
 export class Refusal extends Error {
   constructor(
     readonly body: Record<string, unknown>,
-    status: number,
+    readonly status: number,
   ) {
     super(typeof body.error === "string" ? body.error : `The server answered with status ${status}.`);
   }

@@ -7,6 +7,7 @@ const FORM = `<form style="display:grid;gap:.5rem;padding:.5rem">
 <label style="display:grid;gap:.35rem;font-weight:600">Start a new agent chat
 <textarea rows="2" required placeholder="Ask about your data"
  style="font:inherit;font-weight:400;padding:.5rem;border:1px solid #aab6c2;border-radius:6px"></textarea></label>
+<label style="font-size:.875rem;font-weight:400;width:auto"><input type="checkbox" checked> About this page, with its filters</label>
 <p role="alert" style="color:#a8231b;margin:0" hidden></p>
 <button style="justify-self:end;font:inherit;padding:.35rem 1rem;border:0;border-radius:6px;background:#276890;color:#fff"
 >Start chat</button></form>`;
@@ -19,6 +20,9 @@ function render(node: HTMLElement) {
     form.querySelector("button")!,
     form.querySelector("p")!,
   ];
+  const include = form.querySelector("input")!;
+  include.checked = document.body.matches(".db, .table, .row, .query");
+  include.parentElement!.style.display = include.checked ? "" : "none";
   box.onkeydown = (event) => {
     if (event.key !== "Escape") event.stopPropagation(); // the menu has its own use for Enter and the arrows
     if (isSend(event)) {
@@ -31,7 +35,10 @@ function render(node: HTMLElement) {
     button.disabled = true;
     try {
       const url = `${AGENT_ROOT}/${await createConversation(AGENT_ROOT)}`;
-      await request(`${url}/stream`, { message: box.value });
+      await request(`${url}/stream`, {
+        message: box.value,
+        page: include.checked ? location.pathname + location.search : undefined,
+      });
       location.href = url;
     } catch (error) {
       Object.assign(alert, { hidden: false, textContent: explain(error) });

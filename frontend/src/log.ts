@@ -49,6 +49,7 @@ export interface Step {
   reasoning: string;
   calls: Call[];
   partial?: boolean;
+  model?: string | null;
 }
 
 export interface Notice {
@@ -59,17 +60,29 @@ export interface Notice {
   text: string;
 }
 
-export interface Turn {
-  notices: Notice[];
+export interface Page {
+  path: string;
+  label: string;
+}
+
+export interface Message {
   seq: number;
   text: string;
+  page: Page | null;
+  model: string | null;
+  is_command: boolean;
+}
+
+export interface Turn {
+  notices: Notice[];
+  message: Message;
   steps: Step[];
   ending?: { outcome: string; message: string };
   version: number;
 }
 
 export type Entry = { seq: number; at: string } & (
-  | { type: "message"; text: string }
+  | ({ type: "message" } & Message)
   | { type: "turn_started"; message: number }
   | { type: "turn_resumed" | "briefed" | "calls_started" | "claimed" }
   | ({ type: "replied" } & Step)
@@ -93,7 +106,7 @@ export class Log {
   entries: Entry[] = [];
   turns: Turn[] = [];
   notices: Notice[] = []; // those from before the first turn
-  queue = new Map<number, string>();
+  queue = new Map<number, Message>();
   draft = blank();
   notice = "";
 
@@ -122,6 +135,14 @@ export class Log {
     return spawned.length > this.entries.filter(({ type }) => type === "notified").length;
   }
 
+  /** The turns that are on the page stay the same objects, so that they are not drawn again. */
+  prepend(earlier: Entry[]) {
+    const whole = new Log([...earlier, ...this.entries]);
+    const known = new Map(this.turns.map((turn) => [turn.message.seq, turn]));
+    this.turns = whole.turns.map((turn) => known.get(turn.message.seq) ?? turn);
+    [this.entries, this.notices, this.queue] = [whole.entries, whole.notices, whole.queue];
+  }
+
   forgetDraft() {
     this.draft = blank();
     this.notice = "";
@@ -145,9 +166,9 @@ export class Log {
 
   private addEntry(entry: Entry) {
     this.entries.push(entry);
-    if (entry.type === "message") this.queue.set(entry.seq, entry.text);
+    if (entry.type === "message") this.queue.set(entry.seq, entry);
     if (entry.type === "turn_started" && this.queue.has(entry.message)) {
-      this.turns.push({ seq: entry.message, text: this.queue.get(entry.message)!, steps: [], notices: [], version: 0 });
+      this.turns.push({ message: this.queue.get(entry.message)!, steps: [], notices: [], version: 0 });
       this.queue.delete(entry.message);
     }
     const turn = this.turns.at(-1);

@@ -88,19 +88,36 @@ async def _explore_links(datasette: Any, actor: Actor, *names: str) -> list[Json
     return [link] if await datasette.allowed(action=EXPLORE, actor=actor) else []
 
 
-@hookimpl
-async def database_actions(datasette: Any, actor: Actor, database: str) -> list[Json]:
-    return await _explore_links(datasette, actor, database)
+async def _ask_links(datasette: Any, actor: Actor, request: Any, what: str) -> list[Json]:
+    if not request:
+        return []
+    # The request's path has the base_url only if no proxy has taken it off.
+    page = datasette.urls.path(request.scope.get("route_path", request.path)) + "?" * bool(request.query_string)
+    action = {"label": "Ask the agent", "description": f"Start a chat about {what}"}
+    query = urlencode({"page": page + request.query_string})
+    return [action | {"href": f"{link['href']}?{query}"} for link in await _chat_links(datasette, actor)]
 
 
 @hookimpl
-async def table_actions(datasette: Any, actor: Actor, database: str, table: str) -> list[Json]:
-    return await _explore_links(datasette, actor, database, table)
+async def database_actions(datasette: Any, actor: Actor, database: str, request: Any) -> list[Json]:
+    ask = await _ask_links(datasette, actor, request, "this database")
+    return ask + await _explore_links(datasette, actor, database)
 
 
 @hookimpl
-async def view_actions(datasette: Any, actor: Actor, database: str, view: str) -> list[Json]:
-    return await _explore_links(datasette, actor, database, view)
+async def table_actions(datasette: Any, actor: Actor, database: str, table: str, request: Any) -> list[Json]:
+    ask = await _ask_links(datasette, actor, request, "these rows")
+    return ask + await _explore_links(datasette, actor, database, table)
+
+
+@hookimpl
+async def view_actions(datasette: Any, actor: Actor, database: str, view: str, request: Any) -> list[Json]:
+    return await table_actions(datasette, actor, database, view, request)
+
+
+@hookimpl
+async def row_actions(datasette: Any, actor: Actor, request: Any) -> list[Json]:
+    return await _ask_links(datasette, actor, request, "this row")
 
 
 @hookimpl
@@ -110,10 +127,20 @@ async def homepage_actions(datasette: Any, actor: Actor) -> list[Json]:
 
 
 @hookimpl
-async def query_actions(datasette: Any, actor: Actor, database: str, query_name: str | None) -> list[Json]:
+async def query_actions(
+    datasette: Any, actor: Actor, database: str, query_name: str | None, request: Any
+) -> list[Json]:
     path = f"/documents/from-query?{urlencode({'database': database, 'query': query_name})}"
     action = {"label": "Open as a document", "description": "Edit this query with the agent"}
-    return [action | {"href": link["href"] + path} for link in await _chat_links(datasette, actor) if query_name]
+    links = [action | {"href": link["href"] + path} for link in await _chat_links(datasette, actor) if query_name]
+    return await _ask_links(datasette, actor, request, "this query") + links
+
+
+@hookimpl
+async def jump_items_sql(datasette: Any, actor: Actor, request: Any) -> list[Any]:
+    from .web.conversations import jump_items
+
+    return await jump_items(datasette, request) if request.args.get("q") and await _chat_links(datasette, actor) else []
 
 
 @hookimpl

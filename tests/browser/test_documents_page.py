@@ -48,6 +48,7 @@ async def test_the_agent_and_the_user_edit_the_same_document(page, model, ask, k
     await expect(page.get_by_text("Edited Draft")).to_be_visible()
     held.set()
     await expect(box).to_have_value(content.replace(mine, typed).replace("OLD", "Jazz"))
+    await page.get_by_label("More for this document").click()
     await page.get_by_role("link", name="Full page").click()
     if kind == "markdown":
         await expect(page.locator(".agent-panel :is(h1, strong)")).to_have_text(["Mine", "Jazz"])

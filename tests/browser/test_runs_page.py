@@ -58,5 +58,6 @@ async def test_a_report_grows_live_and_its_figures_can_be_checked(page, server, 
     await expect(page.get_by_text("It gives the same now.")).to_be_visible()
     await page.keyboard.press("Escape")
     await expect(page.locator(".agent-status")).to_have_text("Completed")
+    await page.get_by_label("More for this document").click()
     await page.get_by_text("Continue in a chat").click()
     await expect(page.get_by_label("Message")).to_have_value(re.compile("In the document"))

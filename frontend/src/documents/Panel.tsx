@@ -2,6 +2,8 @@
 import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { Markdown } from "../Markdown";
+import { Menu } from "../Menu";
+import { Share } from "../Share";
 import { Editor } from "./editor";
 import { Citation, ReportBar } from "./Report";
 import { SqlPreview } from "./SqlPreview";
@@ -76,20 +78,21 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
     <aside class="agent-panel" aria-label="Document">
       <header class="agent-row">
         <h2>{saved?.title ?? "Loading…"}</h2>
-        {!saved?.is_report && <a href={`${editor.url}/download`}>Download</a>}
-        {onClose ? (
-          <>
-            <a href={editor.url}>Full page</a>
-            <button class="agent-button" onClick={onClose}>
-              Close
-            </button>
-          </>
-        ) : (
-          boot.may.chat && (
+        {saved && <Share api={editor.api} what={saved.is_report ? "report" : "document"} />}
+        <Menu label="More for this document">
+          {!saved?.is_report && <a href={`${editor.url}/download`}>Download</a>}
+          {saved?.kind === "markdown" && !saved.is_report && <a href={`${editor.url}/html`}>Export HTML</a>}
+          {onClose && <a href={editor.url}>Full page</a>}
+          {!onClose && boot.may.chat && (
             <a href={`${boot.root}${saved?.conversation ? `/${saved.conversation}` : ""}?document=${id}`}>
               Continue in a chat
             </a>
-          )
+          )}
+        </Menu>
+        {onClose && (
+          <button class="agent-button" onClick={onClose}>
+            Close
+          </button>
         )}
       </header>
       {saved?.is_report && <ReportBar id={id} onProgress={() => void editor.sync()} />}

@@ -86,7 +86,7 @@ class Replied:
     usage: Json = field(default_factory=dict)
     milliseconds: int = 0
     partial: bool = False  # what had arrived when the reply was stopped or cut
-    provider: str | None = None  # the endpoint's host or the llm plugin, which decides the price
+    cost: float | None = None  # in US dollars, at the price of its day
     type: Literal["replied"] = "replied"
 
     def parts(self, kind: str) -> list[Json]:

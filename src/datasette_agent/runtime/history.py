@@ -56,13 +56,12 @@ def _step(step: Step, limit: int | None) -> _Piece:
 
 
 def _opening(turn: Turn, notes: list[Note]) -> _Piece:
-    if not notes:
-        return _said("user", turn.message.text)
     lines: dict[str, list[str]] = {}
     for note in notes:
         lines.setdefault(note.database, [f"Database {note.database}"]).append(note.text)
-    context = "\n\n".join(map("\n".join, lines.values()))
-    return _said("user", f"<context>\n{context}\n</context>\n\n{turn.message.text}")
+    page = turn.message.page
+    context = "\n\n".join([*map("\n".join, lines.values()), *([page.text] if page else [])])
+    return _said("user", f"<context>\n{context}\n</context>\n\n{turn.message.text}" if context else turn.message.text)
 
 
 def _bites(seqs: list[int], done: int) -> list[int]:

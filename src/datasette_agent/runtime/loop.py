@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from ..common import new_id, plural
+from ..common import PLUGIN, new_id, plural
 from ..settings import settings_of
 from ..storage import StorageError
 from ..tools import AgentTool, get_agent_tools
@@ -16,12 +16,14 @@ from .briefing import Briefer
 from .conversation import Conversation
 from .dispatch import dispatch, refusal
 from .endings import ending, unfinished_task
-from .events import Briefed, CallsStarted, Chunk, Command, Event, Outcome, Replied, TurnEnded, TurnStarted
+from .events import Briefed, CallFinished, CallsStarted, Chunk, Command, Event, Outcome, Replied, TurnEnded, TurnStarted
 from .failures import Failure
 from .log import LeaseLost
+from .outputs import error_in, parse_output
 from .prompter import Prompter
 from .runs import Supervisor, finishing_call, spent_budget
 from .state import Call, State, Turn
+from .telemetry import mark_failed, traced
 
 MOST_REPEATS = 2
 MOST_RERUNS = 2
@@ -39,7 +41,11 @@ async def advance(datasette: Any, conversation: Conversation, brief: Briefer, su
     """Go on until there is nothing to do, or someone must be waited for. The caller holds the lease."""
     while conversation.state.has_work:
         if turn := conversation.state.turn:
-            await _TurnRunner(datasette, conversation, turn, brief, supervisor).run()
+            with traced("invoke_agent", PLUGIN, {"gen_ai.conversation.id": conversation.id}) as span:
+                await _TurnRunner(datasette, conversation, turn, brief, supervisor).run()
+                span.set_attribute("datasette_agent.outcome", turn.outcome or "waiting")
+                if turn.outcome == "failed":
+                    mark_failed(span, "failed")
         else:
             await conversation.commit(_start_next, leased=True)
 
@@ -171,7 +177,11 @@ class _TurnRunner:
         async def run(call: Call) -> None:
             offered = [tool.name for tool in self._prompter.offered]
             conversation = self._conversation.id
-            event = await dispatch(self._datasette, conversation, self._caller, call, tools.get(call.name), offered)
+            name = call.name if call.name in tools else "unknown"  # a made-up name is the model's text
+            with traced("execute_tool", name, {"gen_ai.tool.name": name}) as span:
+                event = await dispatch(self._datasette, conversation, self._caller, call, tools.get(call.name), offered)
+                if span.is_recording() and isinstance(event, CallFinished) and error_in(parse_output(event.output)):
+                    mark_failed(span, "tool_error")
             await self._commit(lambda: [event] if call.status == "running" else [])
 
         tasks = [asyncio.create_task(run(call)) for call in calls]

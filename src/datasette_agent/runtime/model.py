@@ -17,6 +17,9 @@ from .chat_completions import stream_reply
 from .events import Chunk, Replied
 from .failures import Failure, explain
 from .history import BYTES_PER_TOKEN
+from .prices import cost_of
+from .telemetry import traced
+from .usage import tokens_in
 
 LONGEST_REPLY = 1_000_000
 _CHUNKS: dict[str, Literal["text", "reasoning", "call", "arguments"]] = {
@@ -45,16 +48,22 @@ class Model:
         self, messages: list[llm.Message], size: int, tools: list[llm.Tool], publish: Callable[[Chunk], None]
     ) -> Replied:
         """Raises `Failure`. `size` is the prompt's size in bytes, for charging a call that ends without a count."""
-        attempt = _Attempt(self, size, publish)
-        task = asyncio.create_task(attempt.run(messages, tools))
-        _unsettled.add(task)
-        task.add_done_callback(_forget)
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            attempt.stop()
-            await asyncio.wait([task], timeout=0.5)
-            raise
+        with traced("chat", self.id, {"gen_ai.request.model": self.id}) as span:
+            attempt = _Attempt(self, size, publish)
+            task = asyncio.create_task(attempt.run(messages, tools))
+            _unsettled.add(task)
+            task.add_done_callback(_forget)
+            try:
+                reply = await asyncio.shield(task)
+            except asyncio.CancelledError:
+                attempt.stop()
+                await asyncio.wait([task], timeout=0.5)
+                raise
+            tokens = tokens_in(reply.usage)
+            span.set_attribute("gen_ai.usage.input_tokens", tokens.input)
+            span.set_attribute("gen_ai.usage.cache_read.input_tokens", tokens.cache_read)
+            span.set_attribute("gen_ai.usage.output_tokens", tokens.output)
+            return reply
 
 
 def _forget(task: asyncio.Task[Replied]) -> None:
@@ -100,7 +109,8 @@ class _Attempt:
         if self._error and not (malformed and isinstance(self._error, json.JSONDecodeError)):
             raise explain(self._error, key_of(wrapped), streamed=self._received > 0)
         usage = {"input": response.input_tokens, "output": response.output_tokens, "details": response.token_details}
-        reply = Replied(_cleaned(replies), self._model.id, usage, round((time.monotonic() - started) * 1000))
+        milliseconds = round((time.monotonic() - started) * 1000)
+        reply = Replied(_cleaned(replies), self._model.id, usage, milliseconds, cost=await cost_of(model, usage))
         _check_complete(reply, response.response_json or {})
         return reply
 

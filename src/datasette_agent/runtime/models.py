@@ -6,7 +6,7 @@ from typing import Any
 import llm
 from datasette_llm import LLM, ModelNotFoundError
 
-from ..common import PURPOSE, did_you_mean, per_instance
+from ..common import PURPOSE, Actor, did_you_mean, per_instance
 from ..internals.llm import client_identity, key_of, own_model
 from ..settings import settings_of
 from .events import Caller
@@ -14,6 +14,7 @@ from .failures import Failure
 from .model import Model
 
 KEPT_CLIENTS = 64
+NOT_YOURS = "The model {:.100} is not one that you may use."
 NO_MODEL = (
     "No model is set up. Start with `datasette agent serve --local` (no key needed), with `--model-url URL` for "
     "Ollama, llama.cpp or vLLM, or with `-m MODEL` after `llm keys set openai`; or set "
@@ -34,8 +35,15 @@ class Models:
         self._loading = self._loading or asyncio.get_running_loop().run_in_executor(None, llm.get_async_models)
         await asyncio.wait([self._loading])  # an error in one shows when a model is opened
 
+    async def choices(self, actor: Actor) -> list[str]:
+        """What an actor may pick. `LLM.model` itself would give any model that is installed."""
+        await self.load_plugins()
+        return [model.model_id for model in await LLM(self._datasette).models(actor, PURPOSE) if model.supports_tools]
+
     async def open(self, caller: Caller) -> Model:
         await self.load_plugins()
+        if caller.model and caller.model not in await self.choices(caller.actor):
+            raise Failure(NOT_YOURS.format(caller.model))
         try:
             wrapped = await LLM(self._datasette).model(caller.model or self.default, PURPOSE, caller.actor)
         except ModelNotFoundError:

@@ -24,6 +24,13 @@ def parse_output(output: str) -> Any:
         return output
 
 
+def error_in(value: Any) -> str | None:
+    """For a parsed output."""
+    if isinstance(value, dict):
+        return str(value["error"]) if value.get("error") else None
+    return value.removeprefix("Error: ") if isinstance(value, str) and value.startswith("Error: ") else None
+
+
 def read_output(output: str) -> Output:
     value = parse_output(output)
     if not isinstance(value, dict):

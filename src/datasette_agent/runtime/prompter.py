@@ -15,7 +15,7 @@ from ..tools import AgentTool, filter_tools_for_actor
 from . import runs
 from .briefing import Briefer, Briefing
 from .conversation import Conversation
-from .events import Caller, Chunk, Note, Replied
+from .events import Caller, Chunk, MessageSent, Note, Replied
 from .failures import Failure
 from .history import BYTES_PER_TOKEN, History, size_of
 from .model import Model
@@ -31,6 +31,11 @@ class _Prompt:
     messages: list[llm.Message]
     notes: list[Note]
     size: int
+
+
+def _question(message: MessageSent) -> str:
+    """For finding tables: "these" says nothing without its page."""
+    return " ".join([*message.page.tables, message.page.database, message.text]) if message.page else message.text
 
 
 class Prompter:
@@ -81,7 +86,7 @@ class Prompter:
     async def _prompt(self, caller: Caller, tools: list[AgentTool], budget: int) -> _Prompt:
         turns = self._conversation.state.turns
         if not self._briefing:
-            questions = [turn.message.text for turn in turns[-3:]]
+            questions = [_question(turn.message) for turn in turns[-3:]]
             self._briefing = await self._brief(self._datasette, caller.actor, questions, budget)
             useful = list(filter(self._briefing.is_useful, tools))
             permitted = await filter_tools_for_actor(self._datasette, caller.actor, useful)

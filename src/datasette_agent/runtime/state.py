@@ -25,6 +25,7 @@ from .events import (
     TurnStarted,
 )
 from .outputs import Output, read_output
+from .usage import spent_on
 
 KEPT_TURNS = 200  # older ones stay in the log, and out of the model's history
 
@@ -153,9 +154,7 @@ class State:
     def apply(self, entry: Entry) -> None:
         before, self.head, self.updated_at, event = self.updated_at, entry.seq, entry.at, entry.event
         if self.turn and isinstance(event, Replied | CallFinished):
-            since = datetime.fromisoformat(entry.at) - datetime.fromisoformat(before)
-            # A reply knows its own time, which leaves out any time that the server was down.
-            self.turn.seconds += event.milliseconds / 1000 if isinstance(event, Replied) else since.total_seconds()
+            self.turn.seconds += spent_on(entry, before).seconds
         if isinstance(event, Notified):
             self.notices.append(event)
             self.reported_runs.add(event.run)
@@ -175,7 +174,7 @@ def _apply_to_turn(turn: Turn, entry: Entry) -> None:
     calls = {call.id: call for call in turn.open_calls}
     match event := entry.event:
         case TurnResumed():
-            turn.outcome, turn.caller, turn.resumed_at = None, event.caller, len(turn.steps)
+            turn.outcome, turn.caller, turn.resumed_at = None, _taking_over(turn, event.caller), len(turn.steps)
         case Briefed():
             turn.notes = event.notes
         case Replied():
@@ -200,14 +199,21 @@ def _apply_to_turn(turn: Turn, entry: Entry) -> None:
             request = next(request for request in turn.pending if request.id == event.request)
             request.settled, request.settled_seq = event, entry.seq
             calls[request.asked.call].status = "ready"
-            if event.caller:  # whoever answers from a page, a run has no browser of its own
-                turn.caller = replace(event.caller, has_browser=event.caller.has_browser and not turn.message.run)
+            if event.caller:
+                turn.caller = _taking_over(turn, event.caller)
         case TurnEnded():
             turn.outcome, turn.closing_message = event.outcome, event.message
         case MessageSent() | TurnStarted() | Notified():
             pass
         case _:
             assert_never(event)
+
+
+def _taking_over(turn: Turn, caller: Caller) -> Caller:
+    """The turn keeps its model unless another is named. Whoever answers from a page, a run has no browser."""
+    return replace(
+        caller, model=caller.model or turn.caller.model, has_browser=caller.has_browser and not turn.message.run
+    )
 
 
 def _finish(turn: Turn, call: Call, output: Output) -> None:

@@ -10,14 +10,18 @@ from datasette import Response
 from datasette.utils.asgi import PayloadTooLarge
 
 from ..builtin.commands import command_in
+from ..builtin.grounding import grounding_for
+from ..builtin.page_context import page_at
 from ..builtin.services import supervisor_of
 from ..common import Json
+from ..data.sqltext import as_written
 from ..runtime import requests
 from ..runtime.events import Command
 from ..runtime.log import END
-from .feed import CONVERSATIONS_PER_PAGE, MESSAGES_PER_PAGE, for_page, listed
+from ..runtime.models import models_of
+from .feed import MESSAGES_PER_PAGE, for_page
 from .streams import Frame, event_stream, turn_stream
-from .visit import Visit
+from .visit import Visit, optional
 
 LARGEST_TASK_RESULT = 512 * 1024
 
@@ -29,23 +33,21 @@ async def create(visit: Visit) -> Any:
     return response
 
 
-async def conversations_page(visit: Visit) -> Json:
-    updated_at, _, identifier = (visit.request.args.get("next") or "~").partition("/")
-    owner, before = await visit.owner(), (updated_at, identifier)
-    records = await visit.agent.log.records(owner, CONVERSATIONS_PER_PAGE + 1, before) if owner else []
-    last = records[-2] if len(records) > CONVERSATIONS_PER_PAGE else None
-    conversations = [listed(record) for record in records[:CONVERSATIONS_PER_PAGE]]
-    return {"conversations": conversations, "next": last and f"{last.updated_at}/{last.id}"}
-
-
-async def history(visit: Visit) -> Any:
-    return Response.json(await conversations_page(visit))
-
-
 async def stream(visit: Visit) -> Any:
-    conversation, message = await visit.chat(), (await visit.fields(message=str))["message"]
-    command = await command_in(visit.datasette, visit.actor, message)
-    return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
+    conversation, body = await visit.chat(), await visit.fields(message=str)
+    page = await page_at(visit.datasette, visit.actor, address) if (address := optional(body, "page")) else None
+    caller, command = await visit.caller_with(body), await command_in(visit.datasette, visit.actor, body["message"])
+    return turn_stream(conversation, await visit.agent.send(conversation, body["message"], caller, command, page))
+
+
+async def models(visit: Visit) -> Any:
+    return Response.json({"models": await models_of(visit.datasette).choices(visit.actor)})
+
+
+async def tables(visit: Visit) -> Any:
+    databases = (await grounding_for(visit.datasette, visit.actor)).databases
+    found = [(name, table.name, as_written(table.name)) for name, seen in databases.items() for table in seen.listed]
+    return Response.json({"tables": found})
 
 
 async def save_query(visit: Visit) -> Any:
@@ -62,8 +64,8 @@ async def stop(visit: Visit) -> Any:
 
 
 async def retry(visit: Visit) -> Any:
-    conversation = await visit.chat()
-    return turn_stream(conversation, await visit.agent.retry(conversation, visit.caller))
+    conversation, body = await visit.chat(), await visit.body()
+    return turn_stream(conversation, await visit.agent.retry(conversation, await visit.caller_with(body)))
 
 
 async def poll(visit: Visit) -> Any:

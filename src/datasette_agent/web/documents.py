@@ -1,10 +1,12 @@
 """The routes of documents."""
 
+import base64
 import re
 from dataclasses import asdict, replace
 from typing import Any
 
 from datasette import Response
+from markupsafe import Markup
 
 from ..builtin.commands import sql_command
 from ..builtin.documents.library import BY_USER, LISTED, LONGEST_TEXT, Document, library_of
@@ -12,13 +14,16 @@ from ..builtin.documents.stored_queries import open_query
 from ..builtin.documents.tool import DOCUMENT
 from ..builtin.explorer.reports import reports_of
 from ..builtin.queries import SQL_QUERY
+from ..builtin.results import render
 from ..common import Json
 from ..data.reader import LONGEST_SQL
 from ..data.sqltext import parameter_names
 from ..edit import Editable, MergeConflict
 from ..runtime.agent import Refused
 from ..runtime.events import Command
+from . import standalone
 from .exports import attachment
+from .report_export import report_html
 from .visit import Visit
 
 LARGEST_SAVE = 13 * LONGEST_TEXT  # two texts, in JSON's longest spelling
@@ -104,10 +109,31 @@ async def download(visit: Visit) -> Any:
     )
 
 
+async def html(visit: Visit) -> Any:
+    document = await own_document(visit)
+    text = standalone.page(document.title, await document_html(visit, document))
+    return Response.html(text, headers=attachment(document.title.lower(), "html"))
+
+
+async def document_html(visit: Visit, document: Document) -> Markup:
+    if report := await reports_of(visit.datasette).find(document.id):
+        return await report_html(visit.datasette, visit.actor, report)
+    text = (await library_of(visit.datasette).texts.read(document.id)).content
+    if document.kind == "markdown":
+        return await standalone.markdown_html(visit.datasette, visit.actor, text)
+    image = base64.b64encode(_with_namespace(text).encode()).decode()
+    return Markup(render("agent_document.html", document=document, text=text, image=image))
+
+
+def _with_namespace(svg: str) -> str:
+    """Models leave it out, and an <img> then shows nothing."""
+    return (
+        svg if "xmlns=" in svg else re.sub(r"<svg\b", '<svg xmlns="http://www.w3.org/2000/svg"', svg, count=1)
+    ).strip()
+
+
 async def image(visit: Visit) -> Any:
-    svg = (await _text(visit, await own_document(visit))).content.strip()
-    if "xmlns=" not in svg:  # models leave it out, and an <img> then shows nothing
-        svg = re.sub(r"<svg\b", '<svg xmlns="http://www.w3.org/2000/svg"', svg, count=1)
+    svg = _with_namespace((await _text(visit, await own_document(visit))).content)
     return Response(svg, headers=_INERT, content_type="image/svg+xml; charset=utf-8")
 
 

@@ -1,4 +1,4 @@
-"""Downloads: a conversation as Markdown."""
+"""Downloads: a conversation as Markdown or as one HTML file."""
 
 import asyncio
 import re
@@ -6,12 +6,15 @@ from typing import Any
 
 from datasette import Response
 
+from ..builtin.conversations.reading import whole_log
 from ..common import encodable
-from ..runtime.events import Entry
+from . import standalone
 from .markdown import transcript
+from .transcript import conversation_html
 from .visit import Visit
 
 PAGE = 200
+UNTITLED = "Untitled conversation"
 
 
 def attachment(name: str, extension: str) -> dict[str, str]:
@@ -21,10 +24,13 @@ def attachment(name: str, extension: str) -> dict[str, str]:
 
 async def markdown(visit: Visit) -> Any:
     record = await visit.record()
-    entries: list[Entry] = []
-    # In pages, so that other conversations' writes get their turn.
-    while page := await visit.agent.log.entries(record.id, entries[-1].seq if entries else 0, limit=PAGE):
-        entries += page
-    title = record.title or "Untitled conversation"
+    title, entries = record.title or UNTITLED, await whole_log(visit.agent.log, record.id)
     text = await asyncio.to_thread(lambda: encodable(transcript(title, entries)))
     return Response(text, headers=attachment(title.lower(), "md"), content_type="text/markdown; charset=utf-8")
+
+
+async def html(visit: Visit) -> Any:
+    record = await visit.record()
+    title = record.title or UNTITLED
+    text = standalone.page(title, await conversation_html(visit, record))
+    return Response.html(text, headers=attachment(title.lower(), "html"))

@@ -11,19 +11,18 @@ from ..runtime.events import (
     Event,
     MessageSent,
     Notified,
+    Page,
     Replied,
     Settled,
     TurnEnded,
     TurnStarted,
 )
-from ..runtime.log import Record
 
 MESSAGES_PER_PAGE = 20
-CONVERSATIONS_PER_PAGE = 50
 
 
-def listed(record: Record) -> Json:
-    return {"id": record.id, "title": record.title, "updated_at": record.updated_at}
+def shown_page(page: Page | None) -> Json | None:
+    return {"path": page.path, "label": page.label} if page else None
 
 
 def for_page(update: Update, pending: set[str]) -> Json:
@@ -38,7 +37,12 @@ def for_page(update: Update, pending: set[str]) -> Json:
 def _details(event: Event, pending: set[str]) -> Json:
     match event:
         case MessageSent():
-            return {"text": event.text}
+            return {
+                "text": event.text,
+                "page": shown_page(event.page),
+                "model": event.caller.model,
+                "is_command": bool(event.command),
+            }
         case TurnStarted():
             return {"message": event.message}
         case Replied():
@@ -53,7 +57,7 @@ def _details(event: Event, pending: set[str]) -> Json:
                 for c in event.calls
             ]
             texts = {kind: "".join(part["text"] for part in event.parts(kind)) for kind in ("text", "reasoning")}
-            return {**texts, "calls": calls, "partial": event.partial}
+            return {**texts, "calls": calls, "partial": event.partial, "model": event.model}
         case CallFinished():
             summary, output = summarize(event.name, event.output), event.output
             if summary.rows is not None:  # the page draws its own table

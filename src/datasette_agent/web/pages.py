@@ -9,16 +9,20 @@ from datasette import Response
 from datasette.events import LoginEvent
 from jinja2.utils import htmlsafe_json_dumps
 
+from ..builtin.page_context import page_at
 from ..builtin.services import supervisor_of
 from ..common import BACKGROUND, CHAT, Json, actor_id, per_instance
 from ..data.access import permitted_databases, queryable
+from ..data.errors import DataError
 from ..runtime.agent import Refused
 from ..runtime.failures import Failure
 from ..runtime.models import NO_MODEL, models_of
 from ..settings import settings_of
-from .api import conversations_page, entries_page
+from .api import entries_page
+from .conversations import listed
 from .documents import own_document
 from .explorer import own_report
+from .feed import shown_page
 from .visit import Visit
 
 
@@ -41,7 +45,11 @@ async def sign_in(visit: Visit) -> Any:
 
 
 async def index(visit: Visit) -> Any:
-    return await _page(visit, "chat", None)
+    try:
+        page = await page_at(visit.datasette, visit.actor, visit.request.args.get("page") or "")
+    except DataError as error:
+        return await _page(visit, "chat", None, {"problem": str(error)})
+    return await _page(visit, "chat", None, {"page": shown_page(page)})
 
 
 async def conversation(visit: Visit) -> Any:
@@ -82,13 +90,14 @@ async def _page(visit: Visit, view: str, title: str | None, chat: Json | None = 
         "document": visit.path.get("document"),
         "may": {"chat": may[CHAT], "background": may[CHAT] and may[BACKGROUND]},
         "waiting": await supervisor_of(datasette).runs.waiting_for(await visit.owner()),
-        "history": await conversations_page(visit),
+        "history": await listed(visit),
         "model": await _model(visit),
+        "models": await models_of(datasette).choices(visit.actor),
         "databases": names,
         "firstTable": next((table.name for name in names[:1] for table in databases[name].listed), None),
         "storable": sorted(storable & databases.keys()),
         "suggestions": settings_of(datasette).suggestions,
-        "temporary": visit.agent.storage.path is None,
+        "temporary": visit.agent.storage.is_temporary,
     }
     context = {"boot": boot, "chat_title": title}
     return Response.html(await datasette.render_template("agent.html", context, visit.request, "agent"))

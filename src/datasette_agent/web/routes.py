@@ -13,7 +13,7 @@ from ..edit import EditError, NotFound
 from ..runtime.agent import Refused
 from ..runtime.log import Deleted
 from ..storage import StorageError
-from . import api, changes, documents, explorer, exports, pages, results, runs, uploads
+from . import api, changes, conversations, documents, explorer, exports, pages, results, runs, sharing, uploads
 from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
@@ -28,7 +28,20 @@ ROUTES: list[tuple[str, str, View]] = [
     *results.ROUTES,
     *uploads.ROUTES,
     ("POST", "/api/conversations", api.create),
-    ("GET", "/api/history", api.history),
+    ("GET", "/{id}/html", exports.html),
+    ("GET", "/api/history", conversations.history),
+    ("GET", "/api/search", conversations.find),
+    ("GET", "/api/models", api.models),
+    ("GET", "/api/tables", api.tables),
+    ("GET", "/{id}/usage", conversations.usage),
+    ("POST", "/{id}/rename", conversations.rename),
+    ("POST", "/{id}/edit", conversations.edit),
+    ("POST", "/{id}/delete", conversations.delete),
+    ("GET", "/{id}/sharing", sharing.status),
+    ("POST", "/{id}/share", sharing.change),
+    ("GET", "/api/documents/{document}/sharing", sharing.status),
+    ("POST", "/api/documents/{document}/share", sharing.change),
+    ("GET", "/shared/{token}", sharing.page),
     ("POST", "/{id}/stream", api.stream),
     ("POST", "/{id}/stop", api.stop),
     ("POST", "/{id}/retry", api.retry),
@@ -45,6 +58,7 @@ ROUTES: list[tuple[str, str, View]] = [
     ("GET", "/documents/from-query", documents.from_query),
     ("GET", "/documents/{document}", pages.document),
     ("GET", "/documents/{document}/download", documents.download),
+    ("GET", "/documents/{document}/html", documents.html),
     ("GET", "/documents/{document}/image", documents.image),
     ("GET", "/api/documents/{document}", documents.read),
     ("GET", "/api/documents/{document}/versions", documents.versions),
@@ -72,6 +86,7 @@ _PARAMETERS = {
     **dict.fromkeys(("id", "document", "run"), "[0-9A-Za-z]{26}"),
     **dict.fromkeys(("request", "database", "table"), "[^/]+"),
     "seq": "[0-9]{1,15}",
+    "token": "[0-9a-f]{32}",
     "format": "md|html",
 }
 
@@ -83,7 +98,7 @@ def routes() -> list[tuple[str, Callable[..., Awaitable[Any]]]]:
 
 def _needed(path: str) -> list[list[str]]:
     """The permissions of a route: one from each list."""
-    if path == "/sign-in":
+    if path in ("/sign-in", "/shared/{token}"):
         return []
     if path.startswith(("/explore", "/api/explore")):
         return [[EXPLORE]]
@@ -95,6 +110,8 @@ def _needed(path: str) -> list[list[str]]:
 
 def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]]:
     needed = _needed(path)
+    in_json = (api.__name__, conversations.__name__, sharing.__name__)
+    is_page = view is sharing.page or (view.__module__ not in in_json and "/api/" not in path)
 
     async def route(datasette: Any, request: Any) -> Any:
         if request.method.replace("HEAD", "GET") != method:
@@ -107,7 +124,7 @@ def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]
         except (Refused, Base400, DataError, EditError, NotFound, Deleted, StorageError) as error:
             message = "There is no such document or version." if isinstance(error, NotFound) else str(error)
             status = getattr(error, "status", {StorageError: 503, NotFound: 404}.get(type(error), 400))
-            if view.__module__ != api.__name__ and "/api/" not in path:
+            if is_page:
                 raise DatasetteError(message, status=status) from None
             return Response.json({"error": message, **getattr(error, "details", {})}, status=status)
 

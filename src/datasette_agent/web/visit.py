@@ -14,6 +14,7 @@ from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation
 from ..runtime.events import Caller
 from ..runtime.log import Record, owner_of
+from ..runtime.models import NOT_YOURS, models_of
 
 COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
 
@@ -75,9 +76,16 @@ class Visit:
         )
         return await self.agent.open(record if record and is_own else await self.agent.log.create(owner))
 
+    async def caller_with(self, body: Json) -> Caller:
+        """With the model that the body names, if any."""
+        model = optional(body, "model")
+        if model and model not in await models_of(self.datasette).choices(self.actor):
+            raise Refused(NOT_YOURS.format(model), 403)
+        return Caller(self.actor, model or None)
+
     async def body(self, largest: int | None = None) -> Json:
         try:
-            body = json.loads(await self.request.post_body(largest), parse_constant=_not_json)
+            body = json.loads(await self.request.post_body(largest) or "{}", parse_constant=_not_json)
         except (ValueError, RecursionError):
             raise Refused("The body is not valid JSON.") from None
         if not isinstance(body, dict):
@@ -108,6 +116,12 @@ class Visit:
         key = await self.agent.storage.secret("cookie")
         # Sites on one host share cookies whatever their ports, so each has a name of its own.
         return f"ds_agent_{hashlib.sha256(key.encode()).hexdigest()[:8]}", Signer(key)
+
+
+def optional(body: Json, name: str) -> str | None:
+    if not isinstance(value := body.get(name), str | None):
+        raise Refused(f'"{name}" must be text.')
+    return value and encodable(value)
 
 
 def _not_json(constant: str) -> NoReturn:

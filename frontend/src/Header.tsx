@@ -1,0 +1,105 @@
+// The conversation's title, and what can be done with it as a whole.
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { boot } from "./boot";
+import { chat } from "./chat";
+import { CloseButton, closeDialog, Dialog, Problem } from "./Dialog";
+import { explain, request } from "./http";
+import { Menu } from "./Menu";
+import { Share } from "./Share";
+import { describeUsage } from "./usage";
+
+interface FormProps {
+  action: string;
+  style: string;
+  submit: (form: FormData) => Promise<unknown>;
+  children: ComponentChildren;
+}
+
+function DialogForm({ action, style, submit, children }: FormProps) {
+  const [problem, setProblem] = useState("");
+  const onSubmit = (event: Event) => {
+    event.preventDefault();
+    submit(new FormData(event.target as HTMLFormElement)).then(
+      () => closeDialog(event.target),
+      (error) => setProblem(explain(error)),
+    );
+  };
+  return (
+    <form onSubmit={onSubmit}>
+      {children}
+      <Problem text={problem} />
+      <footer class="agent-row">
+        <CloseButton label="Cancel" />
+        <button class={`agent-button ${style}`}>{action}</button>
+      </footer>
+    </form>
+  );
+}
+
+async function rename(form: FormData) {
+  chat.title = (await request<{ title: string }>(`${chat.url}/rename`, { title: form.get("title") })).title;
+  chat.onChange();
+}
+
+async function remove() {
+  await request(`${chat.url}/delete`, {});
+  chat.tellOtherTabs();
+  location.replace(boot.root);
+}
+
+function Actions() {
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const onClose = () => setDialog(undefined);
+  return (
+    <>
+      <Share api={chat.url} what="conversation" />
+      <Menu label="More actions">
+        <button onClick={() => setDialog("rename")}>Rename</button>
+        <a href={`${chat.url}/html`}>Export HTML</a>
+        <a href={`${chat.url}/markdown`}>Export Markdown</a>
+        <button class="agent-grave" onClick={() => setDialog("delete")}>
+          Delete
+        </button>
+      </Menu>
+      {dialog === "rename" && (
+        <Dialog title="Rename this conversation" onClose={onClose}>
+          <DialogForm action="Rename" style="agent-primary" submit={rename}>
+            <div class="agent-row">
+              <input
+                name="title"
+                aria-label="Title"
+                required
+                maxLength={200}
+                defaultValue={chat.title ?? ""}
+                onFocus={(event) => event.currentTarget.select()}
+              />
+            </div>
+          </DialogForm>
+        </Dialog>
+      )}
+      {dialog === "delete" && (
+        <Dialog title="Delete this conversation?" onClose={onClose}>
+          <DialogForm action="Delete" style="agent-danger" submit={remove}>
+            <p>Its messages and results are erased for good, and a shared link stops working.</p>
+            <p class="agent-muted">Its documents stay, and so do its changes to data, which you can still undo.</p>
+          </DialogForm>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function Header({ children }: { children: ComponentChildren }) {
+  const total = chat.usage?.total;
+  return (
+    <header class="agent-row">
+      {children}
+      <div class="agent-title">
+        <h1>{chat.title ?? "New chat"}</h1>
+        {!!total?.calls && <p class="agent-muted">In all: {describeUsage(total)}</p>}
+      </div>
+      {chat.log.turns.length > 0 && !chat.isDeleted && <Actions />}
+    </header>
+  );
+}

@@ -1,0 +1,104 @@
+"""Find conversations by their words: titles, messages, answers and SQL.
+
+Each conversation has one row of word stems, brought up to date when its owner searches, so that a turn pays nothing.
+Unlike a full-text index, that row is the same on both databases, and deleting it leaves no word behind.
+"""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ...data.words import folded, stems
+from ...runtime.events import Entry, MessageSent, Notified, Replied, TurnStarted
+from ...storage import Connection, Storage
+from .reading import PAGE, outline, outline_page
+
+FOUND = 30
+MOST_TERMS = 12
+BATCH = 100
+AROUND = 50  # characters of a snippet before its match; twice as many follow
+_STALE = f"""select id, coalesce(title, ''), coalesce(s.head, 0), coalesce(words, '')
+             from datasette_agent_conversations as c left join datasette_agent_search as s on conversation = id
+             where owner = ? and c.head > coalesce(s.head, 0) limit {BATCH}"""
+_STORE = """insert into datasette_agent_search select id, ?, ? from datasette_agent_conversations
+            where id = ? and coalesce(title, '') = ?
+            on conflict (conversation) do update set head = excluded.head, words = excluded.words"""
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    title: str
+    updated_at: str
+    message: int | None = None  # the seq of the message whose turn has the snippet
+    snippet: str = ""
+
+
+def _texts(entries: list[Entry]) -> Iterator[tuple[int, str]]:
+    turn = 0
+    for entry in entries:
+        match event := entry.event:
+            case MessageSent():
+                yield entry.seq, event.text
+            case TurnStarted():
+                turn = event.message
+            case Replied():
+                yield from ((turn, part["text"]) for part in event.parts("text"))
+                yield from ((turn, str(call["arguments"]["sql"])) for call in event.calls if "sql" in call["arguments"])
+            case Notified():
+                yield turn, event.text
+
+
+def _unindexed(connection: Connection, owner: str) -> list[tuple[str, str, str, list[Entry]]]:
+    found, room = [], 4 * PAGE
+    for conversation, title, head, words in connection.execute(_STALE, [owner]).fetchall():
+        found.append((conversation, title, words, entries := outline_page(connection, conversation, head)))
+        if (room := room - len(entries)) < 0:
+            break
+    return [each for each in found if each[3]]
+
+
+def _index_rows(found: list[tuple[str, str, str, list[Entry]]]) -> list[tuple[int, str, str, str]]:
+    def words(known: str, text: str) -> str:
+        return f" {' '.join({*known.split(), *stems(text)})} "
+
+    return [
+        (entries[-1].seq, words(known, " ".join([title, *(text for _, text in _texts(entries))])), conversation, title)
+        for conversation, title, known, entries in found
+    ]
+
+
+async def _catch_up(storage: Storage, owner: str) -> None:
+    def store(connection: Connection) -> None:
+        connection.executemany(_STORE, rows)
+
+    while found := await storage.read(partial(_unindexed, owner=owner)):
+        rows = await asyncio.to_thread(_index_rows, found)
+        await storage.write(store)
+
+
+def _with_snippet(hit: Hit, entries: list[Entry], terms: list[str]) -> Hit:
+    # A stem is the start of its words, but for a last letter that stands for another: "compani".
+    pattern = re.compile("|".join(rf"(?<![a-z0-9]){re.escape(term.removesuffix('i') or term)}" for term in terms))
+    matching = [(len(set(pattern.findall(folded(text)))), turn, text) for turn, text in _texts(entries)]
+    count, turn, text = max(matching, key=lambda each: (each[0], each[2] != hit.title), default=(0, 0, ""))
+    if not count or not (found := pattern.search(folded(text))):
+        return hit
+    start, end = max(found.start() - AROUND, 0), found.end() + 2 * AROUND
+    snippet = f"{'…' * (start > 0)}{' '.join(text[start:end].split())}{'…' * (end < len(text))}"
+    return Hit(hit.id, hit.title, hit.updated_at, turn, snippet)
+
+
+async def search(storage: Storage, owner: str, query: str, limit: int = FOUND) -> list[Hit]:
+    """The latest conversations that have every word, the last of which may be unfinished."""
+    if not (terms := stems(query[:1000])[:MOST_TERMS]):
+        return []
+    await _catch_up(storage, owner)
+    patterns = [*(f"% {term} %" for term in terms[:-1]), f"% {terms[-1]}%"]
+    sql = f"""select id, title, updated_at from datasette_agent_conversations join datasette_agent_search
+              on conversation = id where owner = ? {"and words like ? " * len(terms)}
+              order by updated_at desc limit ?"""
+    rows = await storage.read(lambda connection: connection.execute(sql, [owner, *patterns, limit]).fetchall())
+    return [await asyncio.to_thread(_with_snippet, Hit(*row), await outline(storage, row[0]), terms) for row in rows]
