@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { explain } from "./http";
 
 /** The browser keeps the focus inside it, closes it on Escape, and then gives the focus back. */
 export function Dialog({
@@ -22,7 +23,7 @@ export function Dialog({
   );
 }
 
-export const closeDialog = (inside: EventTarget | null) => (inside as Element).closest("dialog")!.close();
+const closeDialog = (inside: EventTarget | null) => (inside as Element).closest("dialog")!.close();
 
 export function CloseButton({ label }: { label: string }) {
   return (
@@ -38,4 +39,32 @@ export function Problem({ text }: { text?: string }) {
       {text}
     </p>
   ) : null;
+}
+
+interface FormProps {
+  action: string;
+  style: string;
+  submit: (form: FormData) => Promise<unknown>;
+  children: ComponentChildren;
+}
+
+export function DialogForm({ action, style, submit, children }: FormProps) {
+  const [problem, setProblem] = useState("");
+  const onSubmit = (event: Event) => {
+    event.preventDefault();
+    submit(new FormData(event.target as HTMLFormElement)).then(
+      () => closeDialog(event.target),
+      (error) => setProblem(explain(error)),
+    );
+  };
+  return (
+    <form onSubmit={onSubmit}>
+      {children}
+      <Problem text={problem} />
+      <footer class="agent-row">
+        <CloseButton label="Cancel" />
+        <button class={`agent-button ${style}`}>{action}</button>
+      </footer>
+    </form>
+  );
 }

@@ -3,39 +3,11 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { boot } from "./boot";
 import { chat } from "./chat";
-import { CloseButton, closeDialog, Dialog, Problem } from "./Dialog";
-import { explain, request } from "./http";
+import { Dialog, DialogForm } from "./Dialog";
+import { request } from "./http";
 import { Menu } from "./Menu";
 import { Share } from "./Share";
 import { describeUsage } from "./usage";
-
-interface FormProps {
-  action: string;
-  style: string;
-  submit: (form: FormData) => Promise<unknown>;
-  children: ComponentChildren;
-}
-
-function DialogForm({ action, style, submit, children }: FormProps) {
-  const [problem, setProblem] = useState("");
-  const onSubmit = (event: Event) => {
-    event.preventDefault();
-    submit(new FormData(event.target as HTMLFormElement)).then(
-      () => closeDialog(event.target),
-      (error) => setProblem(explain(error)),
-    );
-  };
-  return (
-    <form onSubmit={onSubmit}>
-      {children}
-      <Problem text={problem} />
-      <footer class="agent-row">
-        <CloseButton label="Cancel" />
-        <button class={`agent-button ${style}`}>{action}</button>
-      </footer>
-    </form>
-  );
-}
 
 async function rename(form: FormData) {
   chat.title = (await request<{ title: string }>(`${chat.url}/rename`, { title: form.get("title") })).title;
@@ -46,6 +18,11 @@ async function remove() {
   await request(`${chat.url}/delete`, {});
   chat.tellOtherTabs();
   location.replace(boot.root);
+}
+
+function Total() {
+  const total = chat.usage?.total;
+  return total?.calls ? <p class="agent-muted">In all: {describeUsage(total)}</p> : null;
 }
 
 function Actions() {
@@ -61,6 +38,7 @@ function Actions() {
         <button class="agent-grave" onClick={() => setDialog("delete")}>
           Delete
         </button>
+        <Total />
       </Menu>
       {dialog === "rename" && (
         <Dialog title="Rename this conversation" onClose={onClose}>
@@ -91,13 +69,12 @@ function Actions() {
 }
 
 export function Header({ children }: { children: ComponentChildren }) {
-  const total = chat.usage?.total;
   return (
     <header class="agent-row">
       {children}
       <div class="agent-title">
         <h1>{chat.title ?? "New chat"}</h1>
-        {!!total?.calls && <p class="agent-muted">In all: {describeUsage(total)}</p>}
+        <Total />
       </div>
       {chat.log.turns.length > 0 && !chat.isDeleted && <Actions />}
     </header>

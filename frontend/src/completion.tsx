@@ -13,7 +13,7 @@ function matching(tables: Table[], typed: string) {
   const wanted = typed.toLowerCase();
   const place = ([database, name]: Table) => {
     const [own, whole] = [name, `${database}.${name}`].map((text) => text.toLowerCase().indexOf(wanted));
-    return own === 0 ? 0 : own > 0 ? 1 : whole >= 0 ? 2 : -1;
+    return own === 0 ? 0 : own > 0 ? 1 : whole === 0 ? 2 : -1;
   };
   return tables
     .filter((table) => place(table) >= 0)

@@ -28,7 +28,7 @@ export function useScrolling() {
       top = element.scrollTop;
     });
     element.addEventListener("click", ({ target }) => {
-      if ((target as Element).closest("summary")) isFollowing.current = false;
+      if ((target as Element).closest("summary, .agent-user, .agent-detail, figure")) isFollowing.current = false;
     });
     const keepAtEnd = () => isFollowing.current && chat.id && element.scrollTo(0, element.scrollHeight);
     const sizes = new ResizeObserver(keepAtEnd);

@@ -41,7 +41,7 @@ async def test_a_table_page_and_the_jump_menu_carry_their_filters(page, server, 
     assert "'Brazil' order by CustomerId\n</context>" in model.requests[-1]["messages"][-1]["content"]
     await page.reload()
     await page.get_by_role("link", name="About Customer").click()
-    assert page.url == table
+    await page.wait_for_url(lambda url: url == table)
 
     await page.keyboard.press("/")
     await page.get_by_label("Start a new agent chat").fill("And how many?")
@@ -217,3 +217,15 @@ async def test_a_search_leads_far_back_into_a_long_chat(page, server, ask):
     await page.get_by_label("Search conversations").fill("needle")
     await page.locator("#agent-sidebar a[href$='#m1']").click()
     await expect(page.locator("#m1")).to_be_in_viewport()
+
+
+async def test_delete_a_document(page, server, model, ask):
+    model.will(call("document", command="create", title="Memo", content="Text"))
+    await ask(page, "Write")
+    await answered(page)
+    await page.get_by_label("More for this document").click()
+    await button(page.locator("aside"), "Delete").click()
+    await button(page.get_by_role("dialog"), "Delete").click()
+    await expect(page.locator("aside")).to_have_count(0)
+    await page.goto(f"{server.url}/documents")
+    await expect(page.get_by_text("There are none yet.")).to_be_visible()

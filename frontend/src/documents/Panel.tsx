@@ -1,6 +1,8 @@
 // A document, beside the chat or on a page of its own.
 import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
+import { Dialog, DialogForm } from "../Dialog";
+import { request } from "../http";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
 import { Share } from "../Share";
@@ -72,6 +74,12 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
     const timer = setInterval(() => document.hidden || editor.sync(), POLL_MS);
     return () => clearInterval(timer);
   }, [editor, touched]);
+  const [isDeleting, setDeleting] = useState(false);
+  const remove = async () => {
+    await request(`${editor.api}/delete`, {});
+    if (onClose) setTimeout(onClose);
+    else location.replace(boot.may.chat ? `${boot.root}/documents` : `${boot.root}/../..`);
+  };
   const { saved } = editor;
 
   return (
@@ -88,7 +96,19 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
               Continue in a chat
             </a>
           )}
+          {saved && (
+            <button class="agent-grave" onClick={() => setDeleting(true)}>
+              Delete
+            </button>
+          )}
         </Menu>
+        {isDeleting && (
+          <Dialog title={`Delete ${saved!.title}?`} onClose={() => setDeleting(false)}>
+            <DialogForm action="Delete" style="agent-danger" submit={remove}>
+              <p>It is erased for good, with all its versions. A conversation that wrote it keeps what it wrote.</p>
+            </DialogForm>
+          </Dialog>
+        )}
         {onClose && (
           <button class="agent-button" onClick={onClose}>
             Close

@@ -9,6 +9,7 @@ from datasette import Response
 from markupsafe import Markup
 
 from ..builtin.commands import sql_command
+from ..builtin.documents.deleting import delete_document
 from ..builtin.documents.library import BY_USER, LISTED, LONGEST_TEXT, Document, library_of
 from ..builtin.documents.stored_queries import open_query
 from ..builtin.documents.tool import DOCUMENT
@@ -98,6 +99,11 @@ async def save(visit: Visit) -> Any:
 async def restore(visit: Visit) -> Any:
     document, body = await own_document(visit), await visit.fields(version=int)
     return await _described(visit, document, await library_of(visit.datasette).restore(document, body["version"]))
+
+
+async def delete(visit: Visit) -> Any:
+    await delete_document(visit.datasette, await own_document(visit))
+    return Response.json({"deleted": True})
 
 
 async def download(visit: Visit) -> Any:

@@ -64,6 +64,7 @@ ROUTES: list[tuple[str, str, View]] = [
     ("GET", "/api/documents/{document}/versions", documents.versions),
     ("POST", "/api/documents/{document}/save", documents.save),
     ("POST", "/api/documents/{document}/restore", documents.restore),
+    ("POST", "/api/documents/{document}/delete", documents.delete),
     ("POST", "/api/documents/{document}/run", documents.run),
     ("POST", "/api/documents/{document}/store", documents.store),
     ("GET", "/background", pages.background),

@@ -19,6 +19,7 @@ FOUND = 30
 MOST_TERMS = 12
 BATCH = 100
 AROUND = 50  # characters of a snippet before its match; twice as many follow
+_MARKS = re.compile(r"\*\*|`|^#+ ", re.MULTILINE)
 _STALE = f"""select id, coalesce(title, ''), coalesce(s.head, 0), coalesce(words, '')
              from datasette_agent_conversations as c left join datasette_agent_search as s on conversation = id
              where owner = ? and c.head > coalesce(s.head, 0) limit {BATCH}"""
@@ -87,7 +88,7 @@ def _with_snippet(hit: Hit, entries: list[Entry], terms: list[str]) -> Hit:
     if not count or not (found := pattern.search(folded(text))):
         return hit
     start, end = max(found.start() - AROUND, 0), found.end() + 2 * AROUND
-    snippet = f"{'…' * (start > 0)}{' '.join(text[start:end].split())}{'…' * (end < len(text))}"
+    snippet = f"{'…' * (start > 0)}{' '.join(_MARKS.sub('', text[start:end]).split())}{'…' * (end < len(text))}"
     return Hit(hit.id, hit.title, hit.updated_at, turn, snippet)
 
 
