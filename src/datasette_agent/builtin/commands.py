@@ -1,4 +1,4 @@
-"""Messages that call a tool without a model: `/sql` and `/undo`."""
+"""Messages that call a tool without a model: `/sql`, `/undo` and corrected SQL."""
 
 import asyncio
 import re
@@ -7,7 +7,8 @@ from typing import Any
 from ..common import Actor, Json
 from ..data.access import default_database
 from ..data.changes.statements import WRITING, split, verb
-from ..data.sqltext import parameter_names
+from ..data.reader import named_parameters
+from ..data.sqltext import parameters_used
 from ..runtime.events import Command
 from .queries import SQL_QUERY
 from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
@@ -29,7 +30,7 @@ async def sql_command(database: str, sql: str, parameters: Json) -> Command:
     """The call that runs this SQL, whether it reads or writes."""
 
     def with_its_parameters(text: str) -> Json:
-        used = {name: parameters[name] for name in parameter_names(text) if name in parameters}
+        used = parameters_used(text, parameters)
         return {"sql": text} | ({"params": used} if used else {})
 
     statements = await asyncio.to_thread(split, sql)
@@ -38,3 +39,15 @@ async def sql_command(database: str, sql: str, parameters: Json) -> Command:
             EXECUTE_WRITE_SQL.name, {"database": database, "statements": list(map(with_its_parameters, statements))}
         )
     return Command(SQL_QUERY.name, {"database": database, **with_its_parameters(sql), "display": "both"})
+
+
+async def corrected_command(tool: str, arguments: Json, correction: Json) -> Command:
+    """An earlier call with other SQL, and perhaps other values or another database. It may have been malformed."""
+    earlier = arguments["params"] if isinstance(arguments.get("params"), dict) else {}
+    parameters = named_parameters(earlier) | named_parameters(correction.get("params"))
+    database = correction.get("database") or str(arguments.get("database", ""))
+    command = await sql_command(database, correction["sql"], parameters)
+    if tool == SQL_QUERY.name or command.name != SQL_QUERY.name:
+        return command
+    query = {name: value for name, value in command.arguments.items() if name != "display"}
+    return Command(tool, {name: value for name, value in arguments.items() if name != "params"} | query)

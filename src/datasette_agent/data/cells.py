@@ -6,7 +6,7 @@ import re
 Stored = int | float | str | bytes | None
 Cell = int | float | str | None
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # some spreadsheets take the full-width signs too
 _NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
 
 

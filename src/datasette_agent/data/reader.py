@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO, Any
 
 from ..common import Actor, Json, T, compact
@@ -132,14 +133,15 @@ async def _attached(datasette: Any, actor: Actor) -> dict[str, Visible]:
     }
 
 
-async def select(datasette: Any, actor: Actor, query: Query, most_rows: int | None = None) -> Result:
-    """The first rows, within the limits on rows, cells and bytes."""
+async def select(datasette: Any, actor: Actor, query: Query, most_rows: int | None = None, skip: int = 0) -> Result:
+    """The first rows after `skip`, within the limits on rows, cells and bytes."""
     settings = settings_of(datasette)
     most_rows = most_rows or settings.max_rows or datasette.max_returned_rows or 1000
 
     def first_rows(reading: Reading) -> Result:
         rows: list[list[Cell]] = []
         room, truncated = settings.max_result_bytes, False
+        skipped = sum(1 for _ in islice(reading.cursor, skip))
         for stored in reading.cursor:
             row = [to_cell(value, settings.max_cell_characters) for value in stored]
             room -= len(compact(row).encode())
@@ -147,7 +149,7 @@ async def select(datasette: Any, actor: Actor, query: Query, most_rows: int | No
                 break
             rows.append(row)
         milliseconds = (time.perf_counter() - reading.started) * 1000
-        total = _count(reading, query.parameters) if truncated else len(rows)
+        total = _count(reading, query.parameters) if truncated else skipped + len(rows)
         tables = [table.name for table in hints.tables_in(reading.statement, reading.seen)]
         return Result(reading.seen, reading.columns, rows, truncated, total, tables, milliseconds)
 

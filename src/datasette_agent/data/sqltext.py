@@ -65,6 +65,13 @@ def parameter_names(sql: str) -> list[str]:
     return list(dict.fromkeys(name[0] for colon, name in pairwise(tokens(sql)) if colon[0] == ":"))
 
 
+def parameters_used(sql: str, parameters: Mapping[str, object]) -> dict[str, object]:
+    """Those that it names as :name, @name or $name."""
+    words = [token[0] for token in tokens(sql)]
+    named = {word for sign, word in pairwise(words) if sign in ":@"} | {word[1:] for word in words if word[0] == "$"}
+    return {name: value for name, value in parameters.items() if name in named}
+
+
 def with_literals(sql: str, values: Mapping[str, object]) -> str:
     """Write these parameters into the SQL, so that it means the same without them."""
     pieces, position, before, after_by = [], 0, "", False

@@ -1,34 +1,105 @@
-"""What one can do with the result of a query."""
+"""What one can do with the result of a query. Whatever reads rows again does so as the actor, with today's rights."""
 
 import asyncio
 import tempfile
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
+from datasette import Response
 from datasette.utils.asgi import AsgiStream
 
+from ..builtin.charts.blocks import draw_block
+from ..builtin.charts.tool import RENDER_CHART, most_chart_rows
+from ..builtin.commands import corrected_command
+from ..builtin.queries import SQL_QUERY
+from ..builtin.rerun import sorted_by, whole_query
 from ..builtin.steps import summarize
-from ..data.reader import Query, export_csv, named_parameters
+from ..common import Json, compact, encodable
+from ..data.keys import keys_in
+from ..data.reader import Query, export_csv, select
 from ..runtime.agent import Refused
 from ..runtime.events import CallFinished, Replied
+from .documents import own_document
 from .exports import PAGE, attachment
+from .streams import turn_stream
 from .visit import Visit
 
+PAGE_ROWS = 100
+CORRECTED = "I corrected the SQL of an earlier query, and ran it again."
 
-async def csv(visit: Visit) -> Any:
-    """Runs the query again, as the actor, since the log has only its first rows."""
+
+@dataclass(frozen=True)
+class _Result:
+    query: Query
+    columns: list[str]
+    tables: list[str]
+
+
+async def _call(visit: Visit) -> tuple[CallFinished, Json]:
+    """The call whose result is this entry of the log, with its arguments."""
     record, seq = await visit.record(), int(visit.path["seq"])
     events = [entry.event for entry in await visit.agent.log.entries(record.id, seq - PAGE, seq + 1)]
     finished = events[-1] if events and seq <= record.head else None
-    if not isinstance(finished, CallFinished) or (summary := summarize(finished.name, finished.output)).rows is None:
-        raise Refused("There is no such result.", 404)
     calls = {call["tool_call_id"]: call for event in events if isinstance(event, Replied) for call in event.calls}
-    if "sql" not in (arguments := calls[finished.call]["arguments"]):
-        raise Refused("Only the result of SQL can be downloaded.", 404)
-    query = Query(arguments["database"], arguments["sql"], named_parameters(arguments.get("params")))
+    if not isinstance(finished, CallFinished) or finished.call not in calls:
+        raise Refused("There is no such result.", 404)
+    return finished, calls[finished.call]["arguments"]
+
+
+async def _result(visit: Visit) -> _Result:
+    finished, arguments = await _call(visit)
+    if (summary := summarize(finished.name, finished.output)).rows is None:
+        raise Refused("There is no such result.", 404)
+    about = summary.value["_query"]
+    query = await whole_query(visit.datasette, visit.actor, finished.name, arguments, about["database"])
+    return _Result(query, summary.value["columns"], about["tables"])
+
+
+def _exactly(output: Json) -> Any:
+    return Response.json({"output": compact(output)})  # as text, so that the browser rounds no integer
+
+
+async def rows(visit: Visit) -> Any:
+    result, column = await _result(visit), visit.number("sort")
+    if column > len(result.columns):
+        raise Refused(f"sort must be a column's number, from 1 to {len(result.columns)}.")
+    query = sorted_by(result.query, column, bool(visit.number("desc"))) if column else result.query
+    size, offset = min(visit.number("size") or PAGE_ROWS, most_chart_rows(visit.datasette)), visit.number("offset")
+    page = await select(visit.datasette, visit.actor, query, size, offset)
+    # Sorting renames equal names, and so does the SQL that a filter is turned into.
+    are_names_kept = query is result.query and not query.generated_for
+    if page.columns != result.columns if are_names_kept else len(page.columns) != len(result.columns):
+        raise Refused("The query's columns have changed since this result. Run it again.", 409)
+    if page.truncated and not page.rows:
+        raise Refused(f"Row {offset + 1:,} is too large to show. The download has it.")
+    return _exactly({"rows": page.rows, "more": page.truncated, "total": page.total})
+
+
+async def keys(visit: Visit) -> Any:
+    result = await _result(visit)
+    found = await keys_in(visit.datasette, visit.actor, result.query, result.columns)
+    url = partial(visit.datasette.urls.table, result.query.database)
+    return Response.json({"keys": [key and asdict(key) | {"url": url(key.table)} for key in found]})
+
+
+async def edit_sql(visit: Visit) -> Any:
+    conversation, body = await visit.chat(), await visit.fields(sql=str)
+    finished, arguments = await _call(visit)
+    if finished.name not in (SQL_QUERY.name, RENDER_CHART.name):
+        raise Refused("That call has no SQL to edit.", 404)
+    if not isinstance(body.get("params", {}), dict) or not isinstance(body.get("database", ""), str):
+        raise Refused('"params" must be an object, and "database" text.')
+    command = await corrected_command(finished.name, arguments, body)
+    return turn_stream(conversation, await visit.agent.send(conversation, CORRECTED, visit.caller, command))
+
+
+async def csv(visit: Visit) -> Any:
+    result = await _result(visit)
     # The whole file comes first, so that a failure is an error page and never a download that looks complete.
     file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
     try:
-        await export_csv(visit.datasette, visit.actor, query, file)
+        await export_csv(visit.datasette, visit.actor, result.query, file)
     except BaseException:
         file.close()
         raise
@@ -39,9 +110,21 @@ async def csv(visit: Visit) -> Any:
             while text := await asyncio.to_thread(file.read, 256 * 1024):
                 await response.write(text)
 
-    about = summary.value["_query"]
-    headers = attachment(" ".join(about["tables"]) or about["database"], "csv")
+    headers = attachment(" ".join(result.tables) or result.query.database, "csv") | {"content-length": str(file.tell())}
     return AsgiStream(send, headers=headers, content_type="text/csv; charset=utf-8")
 
 
-ROUTES = [("GET", "/{id}/csv/{seq}", csv)]
+async def chart_block(visit: Visit) -> Any:
+    """The block comes with the request, so that a preview can draw what has not been saved yet."""
+    await own_document(visit)
+    block = encodable((await visit.fields(block=str))["block"])
+    return _exactly(await draw_block(visit.datasette, visit.actor, block))
+
+
+ROUTES = [
+    ("GET", "/{id}/csv/{seq}", csv),
+    ("GET", "/{id}/api/rows/{seq}", rows),
+    ("GET", "/{id}/api/keys/{seq}", keys),
+    ("POST", "/{id}/api/edit-sql/{seq}", edit_sql),
+    ("POST", "/api/documents/{document}/chart", chart_block),
+]

@@ -15,10 +15,14 @@ MOST_ROWS = 10_000
 ROWS_FOR_MODEL = 60
 
 
+def most_chart_rows(datasette: Any) -> int:
+    return settings_of(datasette).max_rows or MOST_ROWS
+
+
 async def chart(datasette: Any, actor: Actor, given: Json) -> Json:
     """A result like that of `sql_query`, with the specification as `_chart`."""
     query = Query(given["database"], given["sql"], named_parameters(given.get("params")))
-    result = await select_linked(datasette, actor, query, settings_of(datasette).max_rows or MOST_ROWS)
+    result = await select_linked(datasette, actor, query, most_chart_rows(datasette))
     spec, warning = await asyncio.to_thread(specify, given, result.columns, result.rows)
     output = {"status": "The user sees the chart.", **described(datasette, query, result), "_chart": spec}
     if result.truncated:
@@ -44,7 +48,8 @@ RENDER_CHART = AgentTool(
         chart_type={"enum": TYPES, **TEXT},
         **dict.fromkeys((*CHANNELS, *LABELS), TEXT),
         params={"type": "object"},
-    ),
+    )
+    | {"additionalProperties": False},
     render_chart,
     safe_to_repeat=True,
 )
