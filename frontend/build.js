@@ -4,26 +4,25 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const outdir = "../src/datasette_agent/static";
-const shared = { outdir, bundle: true, minify: true, target: "es2022", legalComments: "none", metafile: true };
-const charts = await build({ ...shared, entryPoints: { charts: "src/charts/main.ts" }, format: "esm" });
+const shared = { outdir, bundle: true, minify: true, target: "es2022", legalComments: "none" };
+await build({ ...shared, entryPoints: { charts: "src/charts/main.ts" }, format: "esm" });
 const script = readFileSync(`${outdir}/charts.js`, "utf8");
 if (/<!--|<\/script/i.test(script)) throw new Error("charts.js must be safe to put inside a <script> element");
 // The address changes with the content, so that no browser pairs a new page with an old script.
 const version = createHash("sha256").update(script).digest("hex").slice(0, 12);
 const define = { CHARTS_SCRIPT: JSON.stringify(`./charts.js?v=${version}`) };
-const page = await build({ ...shared, entryPoints: { agent: "src/main.tsx" }, format: "esm", define });
-const jump = await build({ ...shared, entryPoints: ["src/jump.ts"], format: "iife" });
+await build({ ...shared, entryPoints: { agent: "src/main.tsx" }, format: "esm", define });
+await build({ ...shared, entryPoints: ["src/jump.ts"], format: "iife" });
 await build({
   ...shared,
   entryPoints: { agent: "src/agent.css", charts: "src/styles/charts.css" },
   target: "safari16",
 });
 
-const folders = [charts, page, jump]
-  .flatMap(({ metafile }) => Object.values(metafile.outputs))
-  .flatMap(({ inputs }) => Object.keys(inputs))
-  .flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
-const licences = [...new Set(folders)].map((folder) => {
+// Every package that is not for development only, since some hold copies of those that they depend on.
+const { packages } = JSON.parse(readFileSync("package-lock.json", "utf8"));
+const folders = Object.keys(packages).filter((path) => path && !packages[path].dev && !packages[path].optional);
+const licences = folders.map((folder) => {
   const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
   const [file] = readdirSync(folder)
     .filter((entry) => /^licen[sc]e/i.test(entry))

@@ -1,7 +1,9 @@
+import json
 import re
 
 import pytest
 
+from datasette_agent.builtin.charts.blocks import charts_in
 from datasette_agent.data.profile import columns
 from datasette_agent.testing import call
 
@@ -140,3 +142,18 @@ async def test_grouped_citations_are_checked_and_linked(explore, model):
     assert "Real. [q1] [q2] [q1] [q2] [q3] [q1] - [q3]" in report["content"] and "Made up" not in report["content"]
     assert "warning" not in model.results[0] and "[q9999]" in model.results[1]["error"]
     assert "Real. [q1](#q1) [q2](#q2)" in (await site.get("/explore/report/{}.md")).text
+
+
+async def test_charts_are_checked_before_they_are_added_and_reach_both_exports(explore, model):
+    def finding(y):
+        sql = "select city, count(*) as n from customers group by 1"
+        chart = {"database": "data", "sql": sql, "chart_type": "barY", "x": "city", "y": y, "title": "Cities"}
+        return call("append_to_report", markdown_content=f"Even. [q1]\n\n```chart\n{json.dumps(chart)}\n```")
+
+    model.will(finding("count"), finding("n"), call("mark_finished", final_message="Over."))
+    site, report = await explore(FLAWED)
+    assert "Nothing was added. Chart 1 cannot be drawn: y: the query has no column count" in model.results[0]["error"]
+    assert [chart["title"] for chart in charts_in(report["content"])] == ["Rows of orders by month of placed", "Cities"]
+    markdown, html = [(await site.get(f"/explore/report/{{}}.{extension}")).text for extension in ("md", "html")]
+    assert "| 2023-02 | 28 |" in markdown and "| Oslo | 200 |" in markdown
+    assert html.count('<figure class="agent-chart"') == 2 and "<td>Oslo</td><td>200</td>" in html

@@ -1,10 +1,14 @@
 // One tool call: a sentence that opens to the detail.
-import { useMemo, useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { AskedView } from "./AskedView";
 import { boot } from "./boot";
+import { chartOf, rowsOf } from "./charts/chart";
+import { ChartView } from "./charts/ChartView";
 import { chat } from "./chat";
-import type { Call, Result } from "./log";
+import type { Call } from "./log";
 import { PluginHtml } from "./PluginHtml";
+import { SqlEditor } from "./results/SqlEditor";
 import { ResultTable } from "./ResultTable";
 import { SaveQuery } from "./SaveQuery";
 import { Sql } from "./Sql";
@@ -27,60 +31,85 @@ function SqlLink({ url, label }: { url: unknown; label: string }) {
   );
 }
 
-function Rows({ result, output, sql }: { result: Result; output: any; sql: string }) {
-  const { database } = output._query;
+interface RowsProps {
+  call: Call;
+  given: any;
+  output: any;
+  children: ComponentChildren;
+}
+
+function Rows({ call, given, output, children }: RowsProps) {
+  const { database, tables } = output._query;
+  const { seq } = call.result!;
+  const skipped = call.name === "db_read" ? Number(given.offset) || 0 : 0;
+  const save = (name: string, title: string) => chat.act("save-query", { database, sql: given.sql, name, title });
   return (
     <>
-      <ResultTable columns={output.columns} rows={output.rows ?? output._rows} />
-      {output.note && <p class="agent-note">{output.note} The download has every row.</p>}
       {output.hint && <p class="agent-note">{output.hint}</p>}
-      {sql && (
-        <div class="agent-row agent-actions">
-          <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
-          <a href={`${chat.url}/csv/${result.seq}`}>Download CSV</a>
-          {boot.storable.includes(database) && (
-            <SaveQuery label="Save" save={(name, title) => chat.act("save-query", { database, sql, name, title })} />
-          )}
-        </div>
-      )}
+      <ResultTable data={rowsOf(output)} source={{ chat: chat.url, seq, skipped, hasTables: tables.length > 0 }}>
+        {children}
+        <a href={`${chat.url}/csv/${seq}`}>Download CSV</a>
+        {given.sql && boot.storable.includes(database) && <SaveQuery label="Save" save={save} />}
+        <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
+      </ResultTable>
     </>
   );
 }
 
 function Detail({ call, output }: { call: Call; output: any }) {
   const { result } = call;
-  const given = parseExactly(call.arguments);
-  const sql = call.name ? call.name === "sql_query" && given.sql : growingSql(call.arguments);
+  const given = useMemo(() => parseExactly(call.arguments), [call.arguments]);
+  const [isEditing, setEditing] = useState(false);
+  const editButton = useRef<HTMLButtonElement>(null);
+  // A plugin's render_chart may have arguments of its own, so those are shown whole.
+  const isQuery = call.name === "sql_query" || (call.name === "render_chart" && (result?.query || result?.error));
+  const sql = call.name ? isQuery && given.sql : growingSql(call.arguments);
   const isObject = output && typeof output === "object" && !Array.isArray(output);
   const visible = isObject ? Object.fromEntries(Object.entries(output).filter(([key]) => key[0] !== "_")) : output;
+  const edit = typeof sql === "string" && !boot.chat.isRun && (
+    <button class="agent-link" ref={editButton} aria-expanded={isEditing} onClick={() => setEditing(!isEditing)}>
+      Edit SQL
+    </button>
+  );
+  const stopEditing = () => {
+    setEditing(false);
+    editButton.current?.focus({ preventScroll: true });
+  };
   return (
     <div class="agent-detail">
-      {typeof sql === "string" ? (
+      {isEditing ? (
+        <SqlEditor seq={result!.seq} given={given} onClose={stopEditing} />
+      ) : typeof sql === "string" ? (
         <Sql sql={sql} />
       ) : (
         call.arguments.length > 2 && <pre class="agent-code">{pretty(given)}</pre>
       )}
-      {sql && given.params && Object.keys(given.params).length > 0 && (
+      {!isEditing && sql && given.params && Object.keys(given.params).length > 0 && (
         <pre class="agent-code">
           {Object.entries(given.params).map(([name, value]) => `:${name} = ${pretty(value)}\n`)}
         </pre>
       )}
       {result?.query ? (
-        <Rows result={result} output={output} sql={sql} />
-      ) : result?.error ? (
-        <>
-          <p class="agent-note agent-failed">{result.error}</p>
-          {output?._edit_sql_url && (
-            <div class="agent-row agent-actions">
-              <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
-            </div>
-          )}
-        </>
+        <Rows call={call} given={given} output={output}>
+          {edit}
+        </Rows>
       ) : (
         result && (
-          <pre class="agent-code" tabIndex={0}>
-            {pretty(visible)}
-          </pre>
+          <>
+            {result.error ? (
+              <p class="agent-note agent-failed">{result.error}</p>
+            ) : (
+              <pre class="agent-code" tabIndex={0}>
+                {pretty(visible)}
+              </pre>
+            )}
+            {(edit || (result.error && output?._edit_sql_url)) && (
+              <div class="agent-row agent-actions">
+                {edit}
+                <SqlLink url={output?._edit_sql_url} label="View SQL query in Datasette" />
+              </div>
+            )}
+          </>
         )
       )}
     </div>
@@ -91,9 +120,11 @@ function Detail({ call, output }: { call: Call; output: any }) {
 export function CallView({ call, featured }: { call: Call; featured: boolean }) {
   const { result } = call;
   const output = useMemo(() => result && parseExactly(result.output), [result]);
+  const chart = useMemo(() => result?.query && output._chart && chartOf(output), [output]);
   const [chosen, choose] = useState<boolean>();
   const waiting = call.asked.some((asked) => !asked.settled);
-  const open = chosen ?? (result ? result.shown || featured : !call.asked.length && call.arguments.length > 2);
+  const open =
+    chosen ?? (result ? result.shown || (featured && !chart) : !call.asked.length && call.arguments.length > 2);
   const state = result ? (result.error ? "failed" : "done") : waiting ? "waiting" : "running";
   const toggle = (event: Event) => {
     event.preventDefault();
@@ -105,6 +136,7 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
         <summary onClick={toggle}>{result?.sentence ?? `${call.doing}…`}</summary>
         {open && <Detail call={call} output={output} />}
       </details>
+      {chart && <ChartView chart={chart} />}
       {result?.document?.command === "create" && (
         <div class="agent-row">
           <button class="agent-button" onClick={() => chat.showDocument(result.document!.id)}>

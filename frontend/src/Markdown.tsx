@@ -1,8 +1,13 @@
 // A model's text is untrusted: stored data can steer it into writing an image whose address carries secrets.
 import DOMPurify from "dompurify";
 import { Marked } from "marked";
-import { useMemo } from "preact/hooks";
+import { render } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { boot } from "./boot";
+import { ChartBlock } from "./charts/ChartBlock";
+
+const MOST_CHARTS = 30;
+const TYPING_PAUSE_MS = 500;
 
 const escape = (text: string) => text.replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
@@ -18,6 +23,7 @@ const marked = new Marked({
       isOwnImage(href)
         ? `<img src="${escape(href)}" alt="${escape(text)}">`
         : `<a href="${escape(href)}">${escape(text || href)}</a>`,
+    code: ({ text, lang }) => lang === "chart" && `<pre data-chart-block><code>${escape(text)}</code></pre>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   },
   // "~5 to ~10" is not struck through.
@@ -27,6 +33,7 @@ const marked = new Marked({
 DOMPurify.addHook("afterSanitizeAttributes", (node) => {
   if (node instanceof HTMLAnchorElement && !node.getAttribute("href")?.startsWith("#"))
     Object.assign(node, { target: "_blank", rel: "noopener noreferrer" });
+  if (node.matches("pre, table")) node.setAttribute("tabindex", "0"); // they may scroll sideways
   if (node instanceof HTMLImageElement && !isOwnImage(node.src)) node.removeAttribute("src");
 });
 
@@ -37,7 +44,35 @@ const RULES = {
   ALLOWED_ATTR: ["href", "src", "alt", "title", "align", "start"],
 };
 
-export function Markdown({ text }: { text: string }) {
+/** Puts a chart in the place of each chart block. One whose block is unchanged is moved, not drawn again. */
+function useChartBlocks(html: string, id?: string) {
+  const container = useRef<HTMLDivElement>(null);
+  const charts = useRef<Map<string, HTMLElement>>(undefined);
+  const drop = (holders = charts.current) => holders?.forEach((holder) => render(null, holder));
+  useLayoutEffect(() => {
+    if (!id) return;
+    const [earlier, now] = [charts.current, new Map<string, HTMLElement>()];
+    for (const code of container.current!.querySelectorAll("pre[data-chart-block]")) {
+      const block = code.textContent!;
+      let key = block;
+      while (now.has(key)) key += " ";
+      const holder = earlier?.get(key) ?? document.createElement("div");
+      if (now.size >= MOST_CHARTS)
+        render(<p class="agent-problem">A document may have at most {MOST_CHARTS} charts.</p>, holder);
+      else render(<ChartBlock document={id} block={block} wait={earlier ? TYPING_PAUSE_MS : 0} />, holder);
+      earlier?.delete(key);
+      now.set(key, holder);
+      code.replaceWith(holder);
+    }
+    drop(earlier);
+    charts.current = now;
+  }, [html]);
+  useEffect(() => drop, []);
+  return container;
+}
+
+/** Chart blocks are drawn only in a `document`, given by its id. Elsewhere they stay code. */
+export function Markdown({ text, document }: { text: string; document?: string }) {
   const __html = useMemo(() => DOMPurify.sanitize(marked.parse(text, { async: false }), RULES), [text]);
-  return <div class="agent-markdown" dangerouslySetInnerHTML={{ __html }} />;
+  return <div class="agent-markdown" ref={useChartBlocks(__html, document)} dangerouslySetInnerHTML={{ __html }} />;
 }

@@ -3,7 +3,7 @@
 export type Cell = string | number | bigint | null;
 
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|-?Infinity|NaN/g;
-const NUMBER_AS_TEXT = /^\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*$/i;
+export const NUMBER_AS_TEXT = /^\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*$/i;
 const LABEL_COLUMN = /(^|[^a-z])(id|year|yr|zip|code|no|key|rowid|phone)$|[a-z](Id|ID|Year|Code|No|Key)$/;
 const MOST_DECIMALS = 6;
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -39,11 +39,13 @@ function asNumber(cell: Cell) {
 export const isNumeric = (cells: Cell[]) =>
   cells.some((cell) => cell !== null) && cells.every((cell) => cell === null || asNumber(cell) !== undefined);
 
+export const isLabelName = (name: string) => LABEL_COLUMN.test(name) || LABEL_COLUMN.test(name.toLowerCase());
+
 /** One format for a whole column, so that its decimal points line up. Ids and years get no separators. */
 export function formatter(name: string, cells: Cell[], locale?: string): (cell: Cell) => string {
   const numbers = cells.filter((cell) => typeof cell === "number");
   const areYears = numbers.every((number) => Number.isInteger(number) && number >= 1800 && number <= 2200);
-  const isLabel = LABEL_COLUMN.test(name) || LABEL_COLUMN.test(name.toLowerCase()) || (areYears && numbers.length > 1);
+  const isLabel = isLabelName(name) || (areYears && numbers.length > 1);
   // Binary noise may be dropped, but never a digit within the decimals that can be shown.
   const fits = (number: number, places: number) =>
     Math.abs(number - +number.toFixed(places)) <= Math.min(Math.abs(number) * 1e-13, 0.5 / 10 ** MOST_DECIMALS);
@@ -72,4 +74,26 @@ export function compare(first: Cell, second: Cell): number {
     cell === null ? 0 : asNumber(cell) !== undefined ? 1 : NUMBER_AS_TEXT.test(String(cell)) ? 2 : 3;
   const byValue = rank(first) === 2 ? Number(first) - Number(second) : 0;
   return rank(first) - rank(second) || byValue || collator.compare(String(first), String(second));
+}
+
+export const plural = (count: number, noun: string) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+/** A number typed into a field is bound as a number, unless it would lose a leading zero or a digit. */
+export const typed = (text: string) =>
+  text && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text;
+
+export const isPlaceholder = (cell: Cell) => typeof cell === "string" && /^<BLOB: \d+ bytes>$/.test(cell);
+
+/** A primary key as Datasette spells it in the address of a row, if these cells hold the whole of it. */
+export function rowPath(key: Cell[]): string | undefined {
+  const isWhole = (cell: Cell) =>
+    typeof cell === "string"
+      ? cell && !isPlaceholder(cell) && !/… \[cut: \d+ characters in all\]$|\ufffd/.test(cell)
+      : typeof cell === "bigint" || Number.isSafeInteger(cell);
+  const escape = (character: string) =>
+    [...new TextEncoder().encode(character)]
+      .map((byte) => `~${byte.toString(16).toUpperCase().padStart(2, "0")}`)
+      .join("");
+  const encode = (cell: Cell) => `${cell}`.replace(/[^\w -]/gu, escape).replaceAll(" ", "+");
+  return key.every(isWhole) ? key.map(encode).join(",") : undefined;
 }

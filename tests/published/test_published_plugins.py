@@ -48,6 +48,7 @@ async def test_charts(site):
     sql = "select vendor_id, sum(amount) as total from payments group by 1"
     result = await site.use("render_chart", database="data", sql=sql, chart_type="barY", x="vendor_id", y="total")
     assert 'type="module"' in result["_html"] and "_html" not in site.model.results[0]
+    assert "_chart" not in result  # the plugin's tool stands in for the built-in one
 
 
 async def test_micropython_keeps_its_state_for_each_conversation(site):

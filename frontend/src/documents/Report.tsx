@@ -1,6 +1,7 @@
 // What a report has beyond a document: the run that writes it, and the queries that it cites.
 import { useEffect, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
+import { rowsOf } from "../charts/chart";
 import { explain, request } from "../http";
 import { ResultTable } from "../ResultTable";
 import { isLive, Status } from "../runs/Runs";
@@ -68,13 +69,13 @@ export function Citation({ report, number, onClose }: { report: string; number: 
             As it was on {new Date(then.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}
             {then.total !== then.rows.length && `: the first ${then.rows.length} rows`}
           </p>
-          <ResultTable columns={then.columns} rows={then.rows} />
+          <ResultTable data={{ ...then, isCut: then.total !== then.rows.length }} />
           {now?.rows && (
             <p class="agent-note" role="status">
               <strong>{isSame ? "It gives the same now." : "It now gives:"}</strong>
             </p>
           )}
-          {now?.rows && !isSame && <ResultTable columns={now.columns} rows={now.rows} />}
+          {now?.rows && !isSame && <ResultTable data={rowsOf(now)} />}
         </div>
       )}
       {(then?.error ?? now?.error) && <p class="agent-problem">{then.error ?? now.error}</p>}

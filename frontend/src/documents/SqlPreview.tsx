@@ -1,16 +1,13 @@
 import { useState } from "preact/hooks";
 import { boot } from "../boot";
+import { rowsOf } from "../charts/chart";
 import { chat } from "../chat";
 import { explain, request } from "../http";
 import { ResultTable } from "../ResultTable";
 import { SaveQuery } from "../SaveQuery";
 import { Sql } from "../Sql";
-import { parseExactly } from "../values";
+import { parseExactly, typed } from "../values";
 import type { Editor } from "./editor";
-
-/** A number typed into a field is bound as a number, unless it would lose a leading zero or a digit. */
-const typed = (text: string) =>
-  text && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text;
 
 export function SqlPreview({ editor }: { editor: Editor }) {
   const { database, query, parameters } = editor.saved!;
@@ -67,7 +64,7 @@ export function SqlPreview({ editor }: { editor: Editor }) {
       {result?.rows && result.sql !== editor.text && (
         <p class="agent-note agent-muted">The SQL has changed since this result.</p>
       )}
-      {result?.rows && <ResultTable columns={result.columns} rows={result.rows} />}
+      {result?.rows && <ResultTable data={rowsOf(result)} />}
       {(result?.note ?? result?.hint) && <p class="agent-note">{result.note ?? result.hint}</p>}
     </div>
   );

@@ -41,8 +41,8 @@ def chart_html(output: Json) -> Markup:
     if "_chart" not in output:
         return Markup('<p class="agent-problem">This chart cannot be drawn. {}</p>').format(output.get("error", ""))
     rows = rows_of(output)
-    chart = {"spec": output["_chart"], "columns": output["columns"], "rows": rows, "note": output.get("note")}
-    return Markup(render("agent_chart.html", chart=chart, data=compact(chart), shown=rows[:TABLE_ROWS]))
+    data = {name: output.get(name) for name in ("_chart", "columns", "truncated", "total_rows")} | {"rows": rows}
+    return Markup(render("agent_chart.html", output=output, data=compact(data), rows=rows, most=TABLE_ROWS))
 
 
 @functools.cache

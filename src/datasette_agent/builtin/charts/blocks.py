@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MOST_CHARTS = 30
+TOO_MANY = f"A document may have at most {MOST_CHARTS} charts."
 
 
 def is_chart(token: "Token") -> bool:
@@ -64,22 +65,28 @@ async def draw_block(datasette: Any, actor: Actor, block: str) -> Json:
         return {"error": str(error), **error.details}
 
 
+def _contents(text: str) -> list[str]:
+    return list(dict.fromkeys(block.content for block in blocks_in(text)))
+
+
 async def draw_blocks(datasette: Any, actor: Actor, text: str) -> dict[str, Json]:
     """Each block's result, by its content."""
-    blocks = dict.fromkeys(block.content for block in await asyncio.to_thread(blocks_in, text))
-    too_many = {"error": f"A document may have at most {MOST_CHARTS} charts."}
     return {
-        block: await draw_block(datasette, actor, block) if index < MOST_CHARTS else too_many
-        for index, block in enumerate(blocks)
+        block: await draw_block(datasette, actor, block) if index < MOST_CHARTS else {"error": TOO_MANY}
+        for index, block in enumerate(await asyncio.to_thread(_contents, text))
     }
 
 
-async def chart_problems(datasette: Any, actor: Actor, text: str) -> list[str]:
-    """What the author of this text should hear."""
-    problems = []
-    for number, output in enumerate((await draw_blocks(datasette, actor, text)).values(), 1):
+async def chart_problems(datasette: Any, actor: Actor, text: str, before: str = "") -> list[str]:
+    """What the author should hear about the blocks that were not there `before`."""
+    old, new = await asyncio.to_thread(lambda: (_contents(before), _contents(text)))
+    problems = [TOO_MANY] if len(new) > MOST_CHARTS else []
+    for number, block in enumerate(new[:MOST_CHARTS], 1):
+        output = {} if block in old else await draw_block(datasette, actor, block)
         if "error" in output:
             columns = output.get("columns")
             has = f" Its columns are {', '.join(columns)}." if isinstance(columns, list) else ""
-            problems.append(f"Chart {number} cannot be drawn. {output['error']}{has}")
+            problems.append(f"Chart {number} cannot be drawn: {output['error']}{has}")
+        elif output.get("truncated"):
+            problems.append(f"Chart {number} has only some of its rows. {output['note']} Aggregate in SQL.")
     return problems

@@ -49,8 +49,11 @@ def specify(given: Json, columns: list[str], rows: Sequence[Sequence[Cell]]) -> 
     def numbers(channel: str) -> int:
         return sum(_is_number(row[at[channel]]) for row in rows)
 
+    def is_text(channel: str) -> bool:
+        return 2 * numbers(channel) < sum(row[at[channel]] is not None for row in rows)
+
     value, other = ("x", "y") if kind in ("barX", "histogram") else ("y", "x")
-    if kind in ("barX", "barY") and not numbers(value) and numbers(other):  # bars can only mean one thing
+    if kind in ("barX", "barY") and is_text(value) and not is_text(other):  # bars can only mean one thing
         at["x"], at["y"] = at["y"], at["x"]
         labels = {{"x_label": "y_label", "y_label": "x_label"}.get(name, name): text for name, text in labels.items()}
     name, usable = columns[at[value]], numbers(value)

@@ -13,6 +13,7 @@ from ...edit.definitions import EDIT, RANGE
 from ...runtime.log import Log
 from ...storage import storage_of
 from ...tools import AgentTool, ToolContext
+from ..charts.blocks import chart_problems
 from ..explorer.reports import reports_of
 from ..results import TEXT, arguments, json_result
 from .library import BY_AGENT, Document, library_of
@@ -36,6 +37,7 @@ async def document(
     library, record = library_of(datasette), await Log(storage_of(datasette)).record(context.conversation_id or "")
     if not record:
         raise DataError("Documents belong to the owner of a conversation, and this call has none.")
+    before = ""
     try:
         if command == "create":
             found = await _create(context, record.owner, given)
@@ -45,6 +47,7 @@ async def document(
             return {"documents": listed} | ({} if command == "view" else {"error": f"{command} needs an id."})
         else:
             found = await library.find(record.owner, id)
+            before = (await library.texts.read(found.id)).content
             result = await (
                 save_back(context, found, given.get("query"))
                 if command == "save"
@@ -56,6 +59,9 @@ async def document(
         raise DataError(str(error)) from None
     if found.kind == "svg" and "error" not in result:
         result |= await asyncio.to_thread(_svg_problem, (await library.texts.read(found.id)).content)
+    if found.kind == "markdown" and "error" not in result and command != "view":
+        problems = await chart_problems(datasette, actor, (await library.texts.read(found.id)).content, before)
+        result |= {"warning": " ".join(problems)} if problems else {}
     return result | {"_document": {"id": found.id, "title": found.title, "command": command}}
 
 
@@ -111,7 +117,8 @@ DOCUMENT = AgentTool(
     "Write and edit documents that the user sees beside the chat and may type in too. "
     "create: kind, title, content; or database and query to open a stored query. view: numbered lines; without id, "
     "a list. Change one by small edits, never by retyping it: str_replace (old_str must match once), insert (after "
-    "insert_line), edit (several, all or none), undo_edit. save: store a SQL document as the stored query `query`.",
+    "insert_line), edit (several, all or none), undo_edit. save: store a SQL document as the stored query `query`. "
+    "In Markdown, a ```chart block with render_chart's arguments as JSON draws a chart.",
     arguments(
         ["command"],
         command={"enum": ["create", *_TOOLSET, "save"], **TEXT},

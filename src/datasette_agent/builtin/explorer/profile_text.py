@@ -6,13 +6,16 @@ from datetime import date
 from ...common import plural
 from ...data.cells import Cell
 from ...data.profile.facts import ColumnProfile, Flaw, TableProfile
-from ..markdown_text import plain, table
+from ...data.sqltext import as_written
+from ..markdown_text import fenced_json, plain, table
 from .tools import FINDINGS_END
 
 _BARS = "▁▂▃▄▅▆▇█"
 LEGEND = (
     "Bars show how the rows spread from the lowest value to the highest. Each q links to the query behind a figure."
 )
+MOST_CHARTS = 3
+CHARTED_ROWS = range(30, 1_000_001)  # a chart's query runs whenever the report is opened
 _GRAVEST_FIRST = ["duplicate_key", "orphans", "mixed_types", "duplicate_rows", "spellings", "empty"]
 
 
@@ -113,7 +116,20 @@ def _table(profile: TableProfile) -> Iterator[str]:
     yield from [table(["Column", "Type", "Missing", "Distinct", "Values"], rows, right={2, 3})] if rows else []
 
 
-def report_text(title: str, profiles: list[TableProfile], left_out: list[str]) -> str:
+def _timeline(database: str, profile: TableProfile) -> str | None:
+    """A chart of the table's rows over time."""
+    if not (column := _first_date(profile)) or profile.rows not in CHARTED_ROWS:
+        return None
+    first, last = (int(str(end)[:4]) * 12 + int(str(end)[5:7]) for end in (column.low, column.high))
+    unit, length = ("day", 10) if last - first < 3 else ("month", 7) if last - first < 120 else ("year", 4)
+    period = f"substr({as_written(column.name)}, 1, {length})"
+    sql = f"select {period} as {unit}, count(*) as count from {as_written(profile.name)} group by 1 order by 1"
+    title = f"Rows of {profile.name} by {unit} of {column.name}"
+    chart = {"database": database, "sql": sql, "chart_type": "barY", "x": unit, "y": "count", "title": title}
+    return fenced_json(chart, "chart")
+
+
+def report_text(title: str, database: str, profiles: list[TableProfile], left_out: list[str]) -> str:
     flaws = [(profile, flaw) for profile in profiles for flaw in profile.flaws]
     flaws.sort(key=lambda pair: _GRAVEST_FIRST.index(pair[1].kind))
     total = sum(profile.rows for profile in profiles)
@@ -128,6 +144,8 @@ def report_text(title: str, profiles: list[TableProfile], left_out: list[str]) -
             for p in sorted(profiles, key=lambda p: -p.rows)
         ]
         blocks.append(table(["Table", "Rows", "Points to", "Time span"], rows, right={1}))
+    timelines = (_timeline(database, profile) for profile in sorted(profiles, key=lambda p: -p.rows))
+    blocks += list(filter(None, timelines))[:MOST_CHARTS]
     clean = "The checks found no repeated keys, broken links, mixed types or values spelt in several ways."
     if not profiles:
         clean = "No table was profiled, so nothing was checked."
@@ -135,6 +153,10 @@ def report_text(title: str, profiles: list[TableProfile], left_out: list[str]) -
     return "\n\n".join([*blocks, *(block for profile in profiles for block in _table(profile))]) + "\n"
 
 
+def _first_date(profile: TableProfile) -> ColumnProfile | None:
+    return next((c for c in profile.columns if c.is_date and str(c.low)[:10] != str(c.high)[:10]), None)
+
+
 def _time_span(profile: TableProfile) -> str:
-    dates = [column for column in profile.columns if column.is_date and str(column.low)[:10] != str(column.high)[:10]]
-    return f"{plain(dates[0].name)}: {_span(dates[0])} {_cite(profile.evidence[-1])}" if dates else ""
+    column = _first_date(profile)
+    return f"{plain(column.name)}: {_span(column)} {_cite(profile.evidence[-1])}" if column else ""

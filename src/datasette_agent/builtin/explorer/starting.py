@@ -23,7 +23,7 @@ TASK = """\
 The report already has the profile below, so do not query or repeat what it says. Find the four to eight things that \
 an analyst would most want to know: totals, trends, leaders, outliers, and how the tables relate. Add each with \
 append_to_report as you find it, under a "## " heading that states the finding. Follow every figure with the `cite` \
-of the query that gave it."""
+of the query that gave it. Add a chart where it shows a trend or a ranking better than words."""
 
 
 async def start_report(
@@ -40,7 +40,7 @@ async def start_report(
         except DataError:
             left_out.append(found.name)
     subject = f"{tables[0].name} in {seen.name}" if table else seen.name
-    text = encodable(report_text(f"Report on {subject}", profiles, left_out))
+    text = encodable(report_text(f"Report on {subject}", seen.name, profiles, left_out))
     document = Document(owner, "markdown", f"Report on {subject}", None, seen.name)
     report = Report(
         document.id, owner, actor_id(actor), None, seen.name, table and tables[0].name, extra, document.created_at

@@ -8,6 +8,7 @@ from ...common import Actor, Json, compact, encodable
 from ...data.errors import DataError
 from ...edit import EditError
 from ...tools import AgentTool, ToolContext
+from ..charts.blocks import chart_problems
 from ..documents.library import BY_AGENT, library_of
 from ..queries import SQL_QUERY
 from ..results import TEXT, arguments, json_result
@@ -38,6 +39,8 @@ def explorer_tools(report: str) -> list[AgentTool]:
     async def append_to_report(datasette: Any, actor: Actor, context: ToolContext, markdown_content: str) -> Json:
         texts, finding = library_of(datasette).texts, with_single_citations(encodable(markdown_content))
         await reports_of(datasette).check_citations(report, finding)
+        if problems := await chart_problems(datasette, actor, finding):
+            raise DataError(f"Nothing was added. {' '.join(problems)}")
         if not any(version.details.get("call") == context.call_key for version in await texts.history(report)):
             try:
                 await texts.edit(
@@ -50,7 +53,9 @@ def explorer_tools(report: str) -> list[AgentTool]:
 
     append = AgentTool(
         "append_to_report",
-        "Add a finding to the report, in Markdown. Follow each figure with the `cite` of its query, such as [q12].",
+        "Add a finding to the report, in Markdown. Follow each figure with the `cite` of its query, such as [q12]. "
+        'For a chart, include a ```chart block of JSON: {"database", "sql", "chart_type" (barY, barX, line, areaY, dot '
+        'or histogram), "x", "y", "title"}, where x, y and the optional "color" and "facet" name its columns.',
         arguments(["markdown_content"], markdown_content=TEXT),
         append_to_report,
         safe_to_repeat=True,

@@ -1,0 +1,32 @@
+// A ```chart block of a document. The server checks it, and runs its query with the reader's rights.
+import { useEffect, useState } from "preact/hooks";
+import { boot } from "../boot";
+import { explain, request } from "../http";
+import { parseExactly } from "../values";
+import { type Chart, chartOf } from "./chart";
+import { ChartView, Drawing } from "./ChartView";
+
+export function ChartBlock({ document, block, wait }: { document: string; block: string; wait: number }) {
+  const [{ chart, error }, setOutcome] = useState<{ chart?: Chart; error?: string }>({});
+  const load = () => {
+    setOutcome({});
+    request<{ output: string }>(`${boot.root}/api/documents/${document}/chart`, { block })
+      .then(({ output }) => parseExactly(output))
+      .catch((failure) => ({ error: explain(failure) }))
+      .then((output) => setOutcome(output.error ? output : { chart: chartOf(output) }));
+  };
+  useEffect(() => {
+    const timer = setTimeout(load, wait);
+    return () => clearTimeout(timer);
+  }, []);
+  if (chart) return <ChartView chart={chart} />;
+  if (!error) return <Drawing />;
+  return (
+    <p class="agent-problem">
+      This chart cannot be drawn. {error}{" "}
+      <button class="agent-link" onClick={load}>
+        Try again
+      </button>
+    </p>
+  );
+}

@@ -1,0 +1,47 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Chart } from "./chart";
+
+declare const CHARTS_SCRIPT: string; // set by build.js
+export type Charts = typeof import("./main");
+
+let loaded: Charts | undefined;
+let failures = 0;
+
+/** The script that draws, or what to show until it is there. */
+export function useCharts() {
+  const [charts, setCharts] = useState(loaded);
+  const [hasFailed, setFailed] = useState(false);
+  useEffect(() => {
+    if (charts || hasFailed) return;
+    // A browser remembers that an address failed.
+    import(new URL(CHARTS_SCRIPT + "&".repeat(failures), import.meta.url).href).then(
+      (module) => setCharts((loaded = module)),
+      () => setFailed(++failures > 0),
+    );
+  }, [hasFailed]);
+  const placeholder = hasFailed ? (
+    <p class="agent-problem">
+      The script that draws charts could not be loaded.{" "}
+      <button class="agent-link" onClick={() => setFailed(false)}>
+        Try again
+      </button>
+    </p>
+  ) : (
+    <Drawing />
+  );
+  return { charts, placeholder };
+}
+
+export const Drawing = () => (
+  <div class="agent-chart agent-chart-waiting" aria-busy="true">
+    Drawing the chart…
+  </div>
+);
+
+/** `chart` must stay the same object for as long as it is the same chart. */
+export function ChartView({ chart, withRows }: { chart: Chart; withRows?: boolean }) {
+  const { charts, placeholder } = useCharts();
+  const figure = useRef<HTMLElement>(null);
+  useEffect(() => charts?.show(figure.current!, chart, withRows), [charts, chart]);
+  return charts ? <figure class="agent-chart" ref={figure} /> : placeholder;
+}

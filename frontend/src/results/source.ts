@@ -1,0 +1,48 @@
+// The query behind a result, which the server can run again; web/results.py has the other side.
+import { useEffect, useState } from "preact/hooks";
+import { request } from "../http";
+import { type Cell, parseExactly } from "../values";
+
+export interface Order {
+  column: number;
+  sign: 1 | -1;
+}
+
+export interface Page {
+  rows: Cell[][];
+  more: boolean;
+  total?: number | null;
+}
+
+export interface Key {
+  table: string;
+  url: string;
+  parts: number[];
+}
+
+export interface Source {
+  chat: string;
+  seq: number;
+  /** How many rows come before the stored ones. */
+  skipped: number;
+  hasTables: boolean;
+}
+
+export async function fetchRows({ chat, seq }: Source, offset: number, size: number, order?: Order): Promise<Page> {
+  const sort = order ? `&sort=${order.column + 1}&desc=${+(order.sign < 0)}` : "";
+  const { output } = await request<{ output: string }>(`${chat}/api/rows/${seq}?offset=${offset}&size=${size}${sort}`);
+  return parseExactly(output);
+}
+
+/** A table is of use without its links, so a failure here is not shown. */
+export function useKeys(source?: Source) {
+  const [keys, setKeys] = useState<(Key | null)[]>();
+  useEffect(() => {
+    if (!source?.hasTables) return;
+    request<{ keys: (Key | null)[] }>(`${source.chat}/api/keys/${source.seq}`).then(
+      ({ keys }) => keys.some(Boolean) && setKeys(keys),
+      () => {},
+    );
+  }, []);
+  return keys;
+}
