@@ -60,11 +60,18 @@ class Effect:
     permissions: list[tuple[str, str | None]] = field(default_factory=list)  # action, table
     hidden: set[str] = field(default_factory=set)
     no_undo: str | None = None  # why the change cannot be undone
+    undo_needs: str | None = None  # a permission that the actor is known to lack for that
     digest: str = ""  # of the rows reached, the values written and the database's files, with a space between
 
     @property
     def is_empty(self) -> bool:
         return not (self.rows or self.schema)
+
+    @property
+    def tables(self) -> set[str]:
+        """Those that it changes or uses."""
+        changed = {part.table for part in self.rows} | {part.table for part in self.schema}
+        return changed | {table for _, table in self.permissions if table}
 
     def matches(self, shown: str) -> bool:
         """Whether this is the effect that had that digest, but for the clock and chance.

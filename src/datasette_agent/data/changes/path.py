@@ -112,8 +112,10 @@ class _Run:
             """Datasette would print an exception, and these are for the model."""
             try:
                 return work(connection)
-            except (DataError, EffectChanged) as error:
+            except DataError as error:
                 return error
+            except EffectChanged as changed:
+                return EffectChanged(self._with_hidden(changed.effect))
             except (sqlite3.Error, TimeoutError, StorageError) as error:
                 return self._explain(error)
 
@@ -134,8 +136,8 @@ class _Run:
 
     def preview(self, connection: sqlite3.Connection) -> Effect:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
-            recorder = self._record(connection, has_keys, None)
-            return _digested(recorder, self._files())
+            effect = _digested(self._record(connection, has_keys, None), self._files())
+        return self._with_hidden(effect)
 
     def apply(self, connection: sqlite3.Connection, change: Change, digest: str) -> Change:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
@@ -178,10 +180,12 @@ class _Run:
                 raise DataError("FOREIGN KEY constraint failed: rows would point to rows that do not exist.")
         effect = recorder.effect
         effect.permissions, effect.no_undo = list(gate.used), recorder.tally.no_undo
-        touched = {part.table for part in effect.rows} | {part.table for part in effect.schema}
-        effect.hidden = {table for table in touched | {t for _, t in gate.used if t} if not gate.may_view(table)}
         recorder.tally.note(effect.no_undo)
         return recorder
+
+    def _with_hidden(self, effect: Effect) -> Effect:
+        """After the transaction: to judge a new table Datasette reads the database, which a large change locks."""
+        return replace(effect, hidden={table for table in effect.tables if not self.gate.may_view(table)})
 
     def _files(self) -> str:
         """Differs once anyone has written to the database. Empty where that is not sure."""
@@ -207,12 +211,11 @@ def _digested(recorder: Recorder, files: str) -> Effect:
 
 def _completed(change: Change, recorder: Recorder, marks: list[tuple[int, str]]) -> Change:
     effect = recorder.effect
-    tables = {part.table for part in effect.rows} | {part.table for part in effect.schema}
     return replace(
         change,
         counts=[Counts(part.table, part.added, part.changed, part.removed) for part in effect.rows],
         schema=[(part.table, schema_phrase(part)) for part in effect.schema],
-        tables=sorted(tables | {table for _, table in effect.permissions if table}),
+        tables=sorted(effect.tables),
         results=effect.results,
         steps=recorder.steps,
         no_undo=effect.no_undo,

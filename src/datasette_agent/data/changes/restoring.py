@@ -46,6 +46,15 @@ class Restoration:
     def _joined(self) -> str:
         return f"{self.name} as u left join {self.shape.name} as t on {self.shape.has_key('t', self.shape.ours('u'))}"
 
+    @property
+    def _exists(self) -> str:
+        return f"({self.shape.keys('t')[0]} is not null)"
+
+    @property
+    def _policy(self) -> str:
+        """Not always: a policy here would also override those inside the table's triggers."""
+        return "or abort" if "conflict" in self.shape.table.sql.lower() else ""
+
     def _image(self, half: str, columns: list[str]) -> list[str]:
         return [f"u.{half}{self.shape.columns.index(name)}" for name in columns]
 
@@ -66,67 +75,73 @@ class Restoration:
         ours = f"select k0 from {self.name} where {half}"
         return f"({', '.join(map(quote, self.shape.known_by))}) in ({restored}) and {self.shape.key[0]} not in ({ours})"
 
-    def check(self, gate: Gate) -> None:
+    def reassign_reused_rowids(self) -> None:
+        """A later row may have got the rowid of a removed one, which then needs another."""
+        if not self._key_if_hidden("u"):
+            return
+        highest = f"max((select max({self.shape.key[0]}) from {self.shape.name}), (select max(k0) from {self.name}))"
+        is_reused = f"not u.a and {self._exists} and {self._differs('b', self._stored)}"
+        taken = f"select u.rowid from {self._joined} where {is_reused}"
+        self.recorder.connection.execute(
+            f"update {self.name} set k0 = rowid + (select {highest}) where rowid in ({taken})"
+        )
+
+    def refuse_if_changed(self, gate: Gate) -> None:
         connection, shape = self.recorder.connection, self.shape
-        exists = f"({shape.keys('t')[0]} is not null)"
-        if self._key_if_hidden("u"):  # a later row may have got the rowid of a removed one, which then needs another
-            highest = f"max((select max({shape.key[0]}) from {shape.name}), (select max(k0) from {self.name}))"
-            taken = (
-                f"select u.rowid from {self._joined} where not u.a and {exists} and {self._differs('b', self._stored)}"
-            )
-            connection.execute(f"update {self.name} set k0 = rowid + (select {highest}) where rowid in ({taken})")
         compared = [name for name in self._stored if name not in self.kept.stamped]
-        source = f"{self._joined} where {exists} != u.a or (u.a and {self._differs('a', compared)})"
+        source = f"{self._joined} where {self._exists} != u.a or (u.a and {self._differs('a', compared)})"
         key = [f"iif(u.a, {after}, {before})" for after, before in zip(self._named("a"), self._named("b"), strict=True)]
         refuse_if_any(connection, gate, shape, key, source)
         if twins := self._twins("a"):
             refuse_if_any(connection, gate, shape, list(map(quote, shape.known_by)), f"{shape.name} where {twins}")
 
     def run(self) -> None:
-        """Each statement looks at the rows as they are by then, since a trigger may have put some back already."""
+        """Each step looks at the rows as they are by then, since a trigger may have put some back already."""
+        self._delete_added()
+        self._revert_changed()
+        if self._any(f"{self._joined} where u.b and not {self._exists}"):
+            self._insert_missing("u.b")
+
+    def _delete_added(self) -> None:
+        table = self.shape.name
+        if self._any(f"{self._joined} where not u.b and {self._exists}"):
+            self._execute(f"delete from {table} where {self._among('not u.b')}")
+        if (twins := self._twins("b")) and self._any(f"{table} where {twins}"):
+            self._execute(f"delete from {table} where {twins}")  # a trigger's REPLACE has just made them
+
+    def _revert_changed(self) -> None:
         shape, columns = self.shape, [name for name in self.kept.rewritten if name in self._stored]
-        # Not always: a policy here would also override those inside the table's triggers.
-        policy = "or abort" if "conflict" in shape.table.sql.lower() else ""
-        keys, exists = ", ".join(shape.keys("t")), f"{shape.keys('t')[0]} is not null"
-
-        def among(condition: str) -> str:
-            own = ", ".join(
-                f"{quote(name)} collate {quote(c)}" for name, c in zip(shape.key, shape.collations, strict=True)
-            )
-            return f"({own}) in (select {keys} from {self._joined} where {exists} and {condition})"
-
-        def any_is(condition: str) -> bool:
-            """Leaving out idle statements keeps their triggers off the card."""
-            return bool(
-                self.recorder.connection.execute(f"select 1 from {self._joined} where {condition} limit 1").fetchall()
-            )
-
-        if any_is(f"not u.b and {exists}"):
-            self._execute(f"delete from {shape.name} where {among('not u.b')}")
-        if (twins := self._twins("b")) and self.recorder.connection.execute(
-            f"select 1 from {shape.name} where {twins} limit 1"
-        ).fetchall():
-            self._execute(f"delete from {shape.name} where {twins}")  # a trigger's REPLACE has just made them
-        values = ", ".join(self._key_if_hidden("u") + self._image("b", self._stored))
-        missing = f"u.b and not {exists}"
-        insert = f"insert {policy} into {self._target} select {values} from {self._joined} where {missing}"
-        changed = among(f"u.b and {self._differs('b', columns)}")
+        if not (columns and self._any(f"{self._joined} where u.b and {self._exists}")):
+            return
+        changed = self._among(f"u.b and {self._differs('b', columns)}")
         image = f"select {', '.join(self._image('b', columns))} from {self.name} as u"
         image += f" where {shape.is_keyed('u', shape.keys(quote(shape.table.name)))}"
+        names = ", ".join(map(quote, columns))
         try:
-            if columns and any_is(f"u.b and {exists}"):
-                self._execute(
-                    f"update {policy} {shape.name} set ({', '.join(map(quote, columns))}) = ({image}) where {changed}"
-                )
+            self._execute(f"update {self._policy} {shape.name} set ({names}) = ({image}) where {changed}")
         except sqlite3.IntegrityError as error:
             if "UNIQUE" not in str(error) or not self.recorder.connection.in_transaction:
                 raise
             # Values were swapped, so put the rows in afresh. No trigger may take that for a real delete.
             with self.recorder.without_triggers(shape.table.name):
                 self._execute(f"delete from {shape.name} where {changed}")
-                self._execute(f"{insert} and u.a")
-        if any_is(missing):
-            self._execute(insert)
+                self._insert_missing("u.b and u.a")
+
+    def _insert_missing(self, condition: str) -> None:
+        values = ", ".join(self._key_if_hidden("u") + self._image("b", self._stored))
+        missing = f"{self._joined} where {condition} and not {self._exists}"
+        self._execute(f"insert {self._policy} into {self._target} select {values} from {missing}")
+
+    def _among(self, condition: str) -> str:
+        """Picks the table's rows whose images meet the condition."""
+        shape = self.shape
+        own = [f"{quote(name)} collate {quote(c)}" for name, c in zip(shape.key, shape.collations, strict=True)]
+        found = f"select {', '.join(shape.keys('t'))} from {self._joined} where {self._exists} and {condition}"
+        return f"({', '.join(own)}) in ({found})"
+
+    def _any(self, source: str) -> bool:
+        """Leaving out idle statements keeps their triggers off the card."""
+        return bool(self.recorder.connection.execute(f"select 1 from {source} limit 1").fetchall())
 
     def refill(self, current: str, remaining: list[str], gate: Gate) -> None:
         """Fill the rebuilt, empty table from `current`, which holds its rows without the dropped column."""

@@ -47,6 +47,11 @@ class Tally:
         self._rows = self._bytes = 0
 
     @property
+    def is_kept(self) -> bool:
+        """False in a preview."""
+        return self._keep is not None
+
+    @property
     def no_undo(self) -> str | None:
         if self._rows > self._limits.undo_rows:
             return f"it has more than {self._limits.undo_rows:,} rows (the undo_rows setting)"
@@ -54,6 +59,10 @@ class Tally:
 
     def note(self, *facts: object) -> None:
         self.reached.update(repr(facts).encode(errors="replace"))
+
+    def check_size(self, rows: int) -> None:
+        if rows > self._limits.rows:
+            raise DataError(f"The batch changes more than {self._limits.rows:,} rows (the max_change_rows setting).")
 
     def skips(self, rows: int) -> bool:
         """Whether a whole table is too large to be worth reading, since it could not be undone anyway."""
@@ -90,10 +99,7 @@ class Tally:
                 # Without the brackets, so that it does not matter where parts begin.
                 digest.update(to_json(list(map(steady, part if volatile else real)))[1:-1] + b",")
             self._rows, self._bytes = self._rows + len(real), self._bytes + len(encoded)
-            if effect.total > self._limits.rows:
-                raise DataError(
-                    f"The batch changes more than {self._limits.rows:,} rows (the max_change_rows setting)."
-                )
+            self.check_size(effect.total)
             # The first part is kept even where there will be no undo: after a crash it shows what happened.
             if self._keep and real and (is_first or not self.no_undo):
                 self._keep(self.sets, pack(encoded))

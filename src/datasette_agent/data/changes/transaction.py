@@ -8,7 +8,7 @@ from ..sqltext import quote
 from .images import lossless_text
 
 # In rollback mode, readers are locked out as soon as changed pages spill from memory to the file.
-UNSPILLED_BYTES = 256 * 1024 * 1024
+UNSPILLED_BYTES = 64 * 1024 * 1024
 JOURNAL_BYTES = 8 * 1024**3
 
 

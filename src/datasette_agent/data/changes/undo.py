@@ -8,6 +8,7 @@ from ..errors import DataError
 from ..sqltext import plain_words, quote
 from .ddl import definitions, run_ddl, sequence_of, without_side_effects
 from .effect import SchemaEffect
+from .fingerprint import fingerprint
 from .gate import Gate
 from .images import load, unpack
 from .recorder import Recorder
@@ -52,7 +53,8 @@ class Undo:
     def _rows(self, recorder: Recorder, gate: Gate, step: RowsStep) -> None:
         restorations = [self._loaded(recorder, kept) for kept in step.tables]
         for restoration in restorations:  # all of them first: restoring one may fire triggers that write to the next
-            restoration.check(gate)
+            restoration.reassign_reused_rowids()
+            restoration.refuse_if_changed(gate)
         for restoration in restorations:
             restoration.run()
             recorder.connection.execute(f"drop table temp.{restoration.name}")
@@ -95,7 +97,12 @@ def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:
 
 def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
     _expect(recorder, step.expected)
-    if step.occupied:
+    if step.fingerprint:
+        table, imported = step.fingerprint
+        gate.require("drop-table", table)
+        if fingerprint(recorder.connection, recorder.shape(table).name) != imported:
+            raise DataError(f"This cannot be undone: someone has since changed the rows of {table}.")
+    elif step.occupied:
         shape = recorder.shape(step.occupied[0])
         key = list(map(quote, shape.known_by))
         refuse_if_any(recorder.connection, gate, shape, key, f"{shape.name} where {step.occupied[1]}")

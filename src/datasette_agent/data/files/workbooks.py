@@ -1,0 +1,191 @@
+# mypy: disable-error-code="import-untyped, import-not-found"
+"""Excel workbooks.
+
+openpyxl reads the workbook, its styles and each row. Even in its read-only mode it would keep every text and a record
+of every row in memory, so the rows are fed to it from here, and the texts wait in a temporary file.
+"""
+
+import functools
+import io
+import re
+import tempfile
+import warnings
+import zipfile
+import zlib
+from array import array
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, time, timedelta
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+
+import xlrd
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
+from openpyxl.styles.stylesheet import apply_stylesheet
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+
+from ..errors import DataError
+from .layout import table_in
+from .source import LONGEST_ROW, Row, Sheet, Source, Value, check_length, check_width, quoted
+
+MOST_UNPACKED = 200  # times its own size. Real workbooks stay under 50
+LARGEST_XLS = 30_000_000  # that format can only be read whole
+CHUNK_BYTES = 64 * 1024
+_NS = f"{{{SHEET_MAIN_NS}}}"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, LookupError, ValueError, TypeError, RuntimeError)
+
+
+def _unreadable(error: Exception) -> DataError:
+    return DataError(f"It is damaged, has a password, or is not the kind of workbook that its name says ({error}).")
+
+
+def _cell(value: Value | date | time | timedelta, number_format: str) -> Value:
+    """Dates become ISO text, and a code that is shown with leading zeros gets them."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    if isinstance(value, int):
+        is_code = number_format.startswith("00") and not number_format.strip("0")
+        return f"{value:0{len(number_format)}}" if is_code else value if abs(value) < 2**63 else str(value)
+    if isinstance(value, datetime):
+        is_day = value.time() == time() and "h" not in re.sub(r'\[.*?]|".*?"', "", number_format.lower())
+        return str(value.date() if is_day else value)
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return str(value) if isinstance(value, date | time) else value
+
+
+def _note_hidden(source: Source, name: str) -> None:
+    source.notes.append(f"The hidden sheet {quoted(name)} is left out.")
+
+
+def xls_sheets(source: Source) -> Iterator[Sheet]:
+    if source.size > LARGEST_XLS:
+        raise DataError(f"The limit for .xls is {LARGEST_XLS // 10**6} MB. Save it as .xlsx or CSV.")
+    try:
+        book = xlrd.open_workbook(file_contents=source.path.read_bytes(), formatting_info=True, logfile=io.StringIO())
+    except Exception as error:  # xlrd has no one class for them
+        raise _unreadable(error) from None
+
+    def cell(found: Any) -> Value:
+        value = found.value
+        if found.ctype == xlrd.XL_CELL_DATE:
+            value = xlrd.xldate_as_datetime(value, book.datemode)
+            value = value.time() if found.value < 1 else value
+        elif found.ctype == xlrd.XL_CELL_ERROR:
+            value = xlrd.error_text_from_code[value]
+        return _cell(value, book.format_map[book.xf_list[found.xf_index].format_key].format_str)
+
+    for sheet in book.sheets():
+        if sheet.visibility:
+            _note_hidden(source, sheet.name)
+        else:
+            yield table_in(sheet.name, (list(map(cell, row)) for row in sheet.get_rows()))
+
+
+def xlsx_sheets(source: Source) -> Iterator[Sheet]:
+    try:
+        with source.path.open("rb") as file, tempfile.TemporaryFile() as spill:
+            yield from _Workbook(source, file, spill).sheets()
+    except (*_DAMAGE, OSError) as error:
+        raise _unreadable(error) from None
+
+
+class _Texts:
+    """A workbook's shared texts, by their number."""
+
+    def __init__(self, spill: IO[bytes], items: Iterator[Element]) -> None:
+        self._spill, self._ends = spill, array("Q", [0])
+        for item in items:
+            runs = item.findall(f"{_NS}t") or item.findall(f"{_NS}r/{_NS}t")
+            text = unescape("".join(run.text or "" for run in runs))
+            self._ends.append(self._ends[-1] + spill.write(text.encode(errors="replace")))
+        self._recent = functools.lru_cache(maxsize=1_000)(self._read)
+
+    def __getitem__(self, index: int) -> str:
+        return self._recent(index)
+
+    def _read(self, index: int) -> str:
+        self._spill.seek(self._ends[index])
+        return self._spill.read(self._ends[index + 1] - self._ends[index]).decode()
+
+
+class _Workbook:
+    def __init__(self, source: Source, file: IO[bytes], spill: IO[bytes]) -> None:
+        self._source, self._reader = source, ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+        reader, archive = self._reader, self._reader.archive
+        self._unpacked, self._done = sum(part.file_size for part in archive.infolist()), 0
+        if self._unpacked > max(source.size * MOST_UNPACKED, LONGEST_ROW):
+            raise DataError(f"It unpacks to more than {MOST_UNPACKED} times its size, which no real workbook does.")
+        archive.read = _limited(archive)
+        with warnings.catch_warnings(action="ignore"):  # of features that openpyxl would not save again
+            reader.read_manifest()
+            reader.read_workbook()
+            apply_stylesheet(archive, reader.wb)
+        shared = reader.package.find(SHARED_STRINGS)
+        self._texts = _Texts(spill, self._children(shared.PartName[1:], f"{_NS}sst") if shared else iter(()))
+        formats = BUILTIN_FORMATS | dict(enumerate(reader.wb._number_formats, BUILTIN_FORMATS_MAX_SIZE))
+        self._formats = {index: formats.get(style.numFmtId, "") for index, style in enumerate(reader.wb._cell_styles)}
+
+    def sheets(self) -> Iterator[Sheet]:
+        for sheet, part in self._reader.parser.find_sheets():
+            if sheet.state != "visible":
+                _note_hidden(self._source, sheet.name)
+            elif part.Type.endswith("/worksheet"):
+                yield table_in(sheet.name, self._rows(sheet.name, part.target))
+
+    def _rows(self, name: str, part: str) -> Iterator[Row]:
+        book, last, unsaved = self._reader.wb, 0, 0
+        parser = WorkSheetParser(None, self._texts, True, book.epoch, book._date_formats, book._timedelta_formats)
+        try:
+            for element in self._children(part, f"*/{_NS}sheetData"):
+                number, cells = parser.parse_row(element)
+                parser.row_dimensions.clear()
+                row: Row = []
+                for cell, written in zip(cells, element, strict=True):
+                    if cell["value"] is not None:
+                        check_width(cell["column"])
+                        row += [None] * (cell["column"] - len(row))
+                        row[cell["column"] - 1] = _cell(cell["value"], self._formats.get(cell["style_id"], ""))
+                    elif written.get("t") != "str" and written.find(f"{_NS}f") is not None:
+                        unsaved += 1
+                yield from [[], row] if number > last + 1 else [row]
+                last = number
+        except _DAMAGE as error:
+            raise _unreadable(error) from None
+        if unsaved:
+            advice = "Open it in Excel and save it, to get them."
+            self._source.notes.append(f"{quoted(name)} has formulas with no saved result ({unsaved:,}). {advice}")
+
+    def _children(self, part: str, path: str) -> Iterator[Element]:
+        """Those of the element at `path`, each forgotten once it has been given."""
+        builder = TreeBuilder()
+        document, parser, waiting = builder.start("document", {}), XMLParser(target=builder), 0
+        with self._reader.archive.open(part) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                parser.feed(chunk)
+                self._done, waiting = self._done + len(chunk), waiting + len(chunk)
+                self._source.progress(self._done / self._unpacked)
+                if (parent := document.find(path)) is not None and len(parent) > 1:
+                    yield from parent[:-1]  # the last may not be whole yet
+                    del parent[:-1]
+                    waiting = 0
+                if parent is not None and document[0] is not parent and document[0][-1] is not parent:
+                    break  # what follows a sheet's rows is links and formatting
+                check_length(waiting)
+        yield from document.iterfind(f"{path}/*")
+
+
+def _limited(archive: zipfile.ZipFile) -> Callable[[str], bytes]:
+    """For the parts that openpyxl reads whole."""
+
+    def read(name: str) -> bytes:
+        if archive.getinfo(name).file_size > LONGEST_ROW:
+            raise DataError(f"Its part {quoted(name)} is larger than the limit of {LONGEST_ROW // 10**6} MB.")
+        return zipfile.ZipFile.read(archive, name)
+
+    return read
