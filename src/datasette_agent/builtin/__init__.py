@@ -1,6 +1,7 @@
 """The built-in tools and the prompt."""
 
 from .documents.tool import DOCUMENT
+from .importing import IMPORT_FILE
 from .queries import SQL_QUERY
 from .rows import ROW_TOOLS
 from .runs.tools import CHECK, SPAWN
@@ -16,6 +17,7 @@ TOOLS = [
     SAVE_QUERY,
     EXECUTE_WRITE_SQL,
     UNDO_CHANGE,
+    IMPORT_FILE,
     DOCUMENT,
     SPAWN,
     CHECK,

@@ -6,6 +6,7 @@ from ..common import Actor
 from ..data.access import Visible, permitted_databases
 from ..settings import settings_of
 from ..tools import AgentTool
+from .importing import IMPORT_FILE
 from .queries import SQL_QUERY
 from .rows import ACTIONS, ROW_TOOLS
 from .saving import SAVE_QUERY
@@ -29,6 +30,7 @@ async def useless_tools(datasette: Any, actor: Actor, databases: dict[str, Visib
         (SAVE_QUERY, permitted["store-query"] & with_sql),
         (EXECUTE_WRITE_SQL, write_sql),
         (UNDO_CHANGE, write_sql or any(row_writes.values())),
+        (IMPORT_FILE, False),  # only a user can add a file
         (ROW_TOOLS["db_read"], wants_rows and databases),
         *((ROW_TOOLS[tool], where) for tool, where in row_writes.items()),
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..common import Actor, Json
 from ..data.changes import path
+from ..data.changes.effect import Effect
 from ..data.changes.gate import HIDDEN_TABLE
 from ..data.changes.history import Viewer, plan_undo
 from ..data.changes.ledger import Change, ledger_of
@@ -15,10 +16,11 @@ from ..data.changes.wording import counts_phrase
 from ..data.errors import DataError
 from ..data.reader import named_parameters
 from ..tools import AgentTool, ToolContext
-from .card import card_for
+from .card import Card, card_for
 from .results import DECLINED, TEXT, arguments, render, write_result
 
 MOST_ATTEMPTS = 3  # where approval is automatic, and so nobody would end the asking
+Draw = Callable[[Any, Effect, bool], Card]  # from the plan, its effect, and whether an earlier one was shown
 
 
 async def summary_of(viewer: Viewer, change: Change) -> list[str]:
@@ -44,7 +46,7 @@ async def _applied(context: ToolContext, change: Change) -> Json:
     }
 
 
-async def _after_a_crash(context: ToolContext) -> Json:
+async def after_a_crash(context: ToolContext) -> Json:
     await path.recover(context.datasette)
     change = await ledger_of(context.datasette).made_in(context.conversation_id or "", context.call_key)
     if not change:
@@ -57,16 +59,18 @@ async def _after_a_crash(context: ToolContext) -> Json:
     return await _applied(context, change)
 
 
-async def change_with_approval(context: ToolContext, prepare: Callable[[], Awaitable[tuple[str, Plan]]]) -> Json:
-    """Preview, ask, apply. `prepare` gives the database and the plan."""
+async def change_with_approval(
+    context: ToolContext, prepare: Callable[[], Awaitable[tuple[str, Plan]]], draw: Draw = card_for
+) -> Json:
+    """Preview, ask, apply. `prepare` gives the database and the plan. A tool asks its own questions before this."""
     try:
         if context.was_interrupted:
-            return await _after_a_crash(context)
-        # Each question's memo is the digest of the effect that it showed.
-        approvals = [await context.ask_user("") for _ in context.memos]
+            return await after_a_crash(context)
+        digests = list(filter(None, context.memos))  # an approval's memo is the digest of the effect that it showed
+        approvals = [await context.ask_user("") for _ in digests]
         if approvals and not approvals[-1]:
             return DECLINED
-        change = await _negotiate(context, *await prepare(), shown=context.memos[-1] if approvals else None)
+        change = await _negotiate(context, *await prepare(), draw, shown=digests[-1] if digests else None)
     except asyncio.CancelledError:  # `apply` lets no cancellation through once it has committed
         return {"ok": False, "stopped": True, "error": "This was stopped. Nothing was written."}
     if not isinstance(change, Change):
@@ -78,7 +82,7 @@ async def change_with_approval(context: ToolContext, prepare: Callable[[], Await
         return await reporting
 
 
-async def _negotiate(context: ToolContext, database: str, plan: Plan, shown: str | None) -> Change | Json:
+async def _negotiate(context: ToolContext, database: str, plan: Plan, draw: Draw, shown: str | None) -> Change | Json:
     datasette, actor, origin = context.datasette, context.actor, path.Origin(context.conversation_id, context.call_key)
     effect = None if shown else await path.preview(datasette, actor, database, plan)
     for _ in range(MOST_ATTEMPTS):
@@ -92,7 +96,7 @@ async def _negotiate(context: ToolContext, database: str, plan: Plan, shown: str
                     "message": nothing,
                     "results": effect.results,
                 }
-            card = await asyncio.to_thread(card_for, plan, effect, is_again=shown is not None)
+            card = await asyncio.to_thread(draw, plan, effect, shown is not None)
             if not await context.ask_user(card.prompt, html=card.html, text=card.text, memo=effect.digest):
                 return DECLINED
             shown = effect.digest

@@ -1,0 +1,109 @@
+"""The tool `import_file`. A user calls it by adding a file to a chat; the model is not offered it."""
+
+import asyncio
+import functools
+import sys
+from typing import Any
+
+from datasette.resources import TableResource
+
+from ..common import Actor, Json
+from ..data.access import Visible, every_database, permitted_databases
+from ..data.changes.importing import Import
+from ..data.changes.plans import Plan
+from ..data.errors import DataError
+from ..data.files.tables import AS_TEXT, Ambiguous, tables_of
+from ..data.files.uploads import discard_uploads, staged_upload
+from ..questions import QuestionPending
+from ..tools import AgentTool, ToolContext
+from .import_card import import_card
+from .results import TEXT, arguments, write_result
+from .writing import after_a_crash, change_with_approval
+
+_READINGS = {
+    "dmy": "Day first",
+    "mdy": "Month first",
+    "ymd": "Year first",
+    "point": "Decimal point",
+    "comma": "Decimal comma",
+}
+
+
+async def destinations(datasette: Any, actor: Actor, table: str) -> dict[str, Visible]:
+    """The databases in which this actor may make and fill a table of that name."""
+    may_create = (await permitted_databases(datasette, actor, "create-table"))["create-table"]
+    return {
+        name: seen
+        for name, seen in (await every_database(datasette, actor)).items()
+        if name in may_create and datasette.databases[name].is_mutable and (seen.may_query or seen.tables)
+        if await datasette.allowed(action="insert-row", resource=TableResource(name, table), actor=actor)
+    }
+
+
+async def _settle(context: ToolContext, ambiguous: Ambiguous) -> tuple[str, str]:
+    options = {f"{_READINGS[name]}: {meaning}": name for name, meaning in ambiguous.meanings.items()}
+    options["Keep as text"] = AS_TEXT
+    answer = await context.ask_user(f"{ambiguous} Which is it?", options=list(options))
+    return ambiguous.family, options[answer]
+
+
+async def _import(context: ToolContext, upload: str, database: str, names: list[str], readings: Json) -> Json:
+    staged = await asyncio.to_thread(staged_upload, context.conversation_id or "", upload)
+    choices, tables = list(readings.items()), None
+    while tables is None:
+        try:
+            tables = await asyncio.to_thread(tables_of, staged, names, choices)
+        except Ambiguous as ambiguous:
+            choices.append(await _settle(context, ambiguous))
+    plan = Import(staged.name, tables, staged.notes)
+
+    async def prepare() -> tuple[str, Plan]:
+        return database, plan
+
+    others = list(await destinations(context.datasette, context.actor, names[0]))
+    draw = functools.partial(import_card, upload=upload, databases=others, readings=dict(choices))
+    result = await change_with_approval(context, prepare, draw)
+    if result["ok"]:
+        result["tables"] = [
+            {"name": t.name, "rows": t.sheet.rows, "columns": {c.name: c.type for c in t.columns}, "notes": t.notes}
+            for t in tables
+        ]
+    return result
+
+
+@write_result
+async def import_file(
+    datasette: Any,
+    actor: Actor,
+    context: ToolContext,
+    upload: str,
+    database: str,
+    tables: list[str],
+    readings: Json | None = None,
+) -> Json:
+    if not context.is_users_own:
+        raise DataError("Only the user can import a file, by adding it to the chat.")
+    try:
+        if context.was_interrupted:  # the outcome can be told without the file
+            return await after_a_crash(context)
+        return await _import(context, upload, database, tables, readings or {})
+    finally:
+        if not isinstance(sys.exception(), QuestionPending | asyncio.CancelledError):
+            # Not awaited, so that a late Stop cannot lose the result.
+            asyncio.get_running_loop().run_in_executor(None, discard_uploads, context.conversation_id or "", upload)
+
+
+IMPORT_FILE = AgentTool(
+    "import_file",
+    "Make tables of a file that the user has added to this conversation, once they approve.",
+    arguments(
+        ["upload", "database", "tables"],
+        upload=TEXT,
+        database=TEXT,
+        tables={"type": "array", "items": TEXT, "minItems": 1},
+        readings={"type": "object", "additionalProperties": TEXT},
+    ),
+    import_file,
+    safe_to_repeat=True,
+    writes=True,
+)

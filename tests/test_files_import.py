@@ -1,0 +1,185 @@
+import io
+import os
+
+import openpyxl
+import pytest
+
+from datasette_agent.data.changes import transaction
+from datasette_agent.storage import data_folder
+from datasette_agent.testing import Turn
+
+IMPORTER = ["create-table", "insert-row"]
+SALES = b"Sales report\n\nzip;amount;day\n01234;1.234,5;25.03.2026\n10115;7;04.01.2026\n"
+ROWS = [("01234", 1234.5, "2026-03-25"), ("10115", 7.0, "2026-01-04")]
+
+
+@pytest.fixture
+async def site(make_site):
+    return await make_site(grant=[*IMPORTER, "drop-table", "update-row"], others={"spare": "create table t (a)"})
+
+
+async def post_file(chat, content, name="sales.csv"):
+    path = f"/-/agent/{chat.id}/api/upload"
+    return await chat.datasette.client.post(path, params={"name": name}, content=content, actor=chat.actor)
+
+
+async def upload(chat, content=SALES, name="sales.csv"):
+    return Turn.parse((await post_file(chat, content, name)).text).first("done")
+
+
+async def drop(chat, *file):
+    return (await chat.stream("/api/import", await upload(chat, *file))).first("question")
+
+
+async def approve(chat, message):
+    return (await chat.answer((await chat.send(message)).first("question"), True)).results[0]
+
+
+def staged():
+    return list(data_folder().glob("uploads/*"))
+
+
+async def test_preview_restart_approve_undo_and_redo(site, eventually):
+    chat = await site.chat()
+    question = await drop(chat)
+    assert question["prompt"] == "Import sales.csv into data, as the table sales?"
+    for words in ("sales: 2 rows, 3 columns", "zip <small>text", "<td>01234", "2026-03-25", "Sales report", "can undo"):
+        assert words in question["html"]
+    assert "amount (real): 1234.5, 7.0" in question["text"]
+    assert site.sql("select name from sqlite_master where name = 'sales'") == []
+    assert [folder.stat().st_mode & 0o777 for folder in staged()] == [0o700]
+    await site.restart(chat)
+    [result] = (await chat.answer(question, True)).results
+    assert result["effect"] == ["sales: 2 rows added", "table sales created"]
+    assert site.sql("select * from sales") == ROWS
+    await eventually(lambda: not staged())
+    assert "From sales.csv" in (await site.datasette.client.get("/-/agent/changes", actor=chat.actor)).text
+
+    await chat.send("What is in it?")
+    [request] = site.model.requests
+    assert "sales(zip" in request["messages"][0]["content"] and '"amount":"real"' in request["messages"][3]["content"]
+    assert "import_file" not in str(request["tools"])
+
+    assert (await approve(chat, "/undo"))["effect"] == ["sales: 2 rows removed", "table sales dropped"]
+    assert site.sql("select name from sqlite_master where name = 'sales'") == []
+    await approve(chat, "/undo")
+    assert site.sql("select * from sales") == ROWS
+
+
+async def test_every_row_is_written_and_an_edit_stops_the_undo(make_site, monkeypatch):
+    monkeypatch.setattr(transaction, "UNSPILLED_BYTES", 100_000)  # so that it locks readers out, as a large file does
+    site = await make_site(grant=[*IMPORTER, "drop-table"], settings={"undo_rows": 10})
+    chat, content = await site.chat(), "n,order\n" + "".join(f"{n},{'x' * 300}\n" for n in range(10_000))
+    assert len(content) > site.datasette.setting("max_post_body_bytes")
+    await chat.answer(await drop(chat, content.encode(), "big.csv"), True)
+    assert site.sql("select count(*), sum(n) from big") == [(10_000, 49_995_000)]
+    site.sql("update big set n = -1 where rowid = 9000")
+    assert "changed the rows of big" in (await chat.send("/undo")).results[0]["error"]
+    site.sql("update big set n = 8999 where rowid = 9000")
+    assert (await approve(chat, "/undo"))["effect"] == ["big: 10,000 rows removed", "table big dropped"]
+
+
+async def test_an_ambiguity_is_asked_about_and_the_answer_outlasts_a_change_of_name(site):
+    chat = await site.chat()
+    file = await upload(chat, b"day,n\n03/04/2026,1\n05/06/2026,2\n")
+    question = (await chat.stream("/api/import", file)).first("question")
+    assert '"03/04/2026" in the column day' in question["prompt"]
+    assert question["options"] == ["Day first: 2026-04-03", "Month first: 2026-03-04", "Keep as text"]
+    card = (await chat.answer(question, question["options"][1])).first("question")
+    assert """data-readings='{"date": "mdy"}'""" in card["html"]
+    await chat.answer(card, True)
+    assert site.sql("select day from sales") == [("2026-03-04",), ("2026-05-06",)]
+
+    file = await upload(chat, b"day,n\n03/04/2026,1\n")
+    await chat.stream("/api/import", file)
+    renamed = file | {"database": "spare", "tables": ['my "days"'], "readings": {"date": "dmy"}}
+    await chat.answer((await chat.stream("/api/import", renamed)).first("question"), True)
+    assert (
+        await site.datasette.databases["spare"].execute('select day from `my "days"`')
+    ).single_value() == "2026-04-03"
+
+
+async def test_a_table_is_never_overwritten(site):
+    chat = await site.chat()
+    file = await upload(chat, SALES, "Vendors.csv")
+    for tables, status in ((["VENDORS"], 409), (["sqlite_x"], 400), ([""], 400), (["a", "b"], 400), ("a", 400)):
+        assert (await chat.post("/api/import", file | {"tables": tables})).status_code == status
+    question = (await chat.stream("/api/import", file)).first("question")
+    assert question["prompt"].endswith("Vendors_2?")
+    site.sql("create table vendors_2 as select 1 as mine")
+    assert "Vendors_2 is in use" in (await chat.answer(question, True)).results[0]["error"]
+    assert site.sql("select * from vendors_2") == [(1,)]
+
+
+async def test_a_workbook_is_one_change_and_its_text_stays_text(site):
+    book, chat = openpyxl.Workbook(), await site.chat()
+    for sheet in (book.active, book.create_sheet("Two")):
+        sheet.append(["<script>", 'a"b'])
+        sheet.append(["<img src=x>", 1])
+    book.save(file := io.BytesIO())
+    question = await drop(chat, file.getvalue(), "../<b>\nbook.xlsx")
+    assert question["prompt"] == "Import <b>\nbook.xlsx into data, as 2 tables?"
+    assert "<script" not in question["html"] and "<img" not in question["html"]
+    await chat.answer(question, True)
+    assert site.sql("select * from b_book_Sheet union all select * from b_book_Two") == [("<img src=x>", 1)] * 2
+    await approve(chat, "/undo")
+    assert site.sql("select name from sqlite_master where name like 'b_book%'") == []
+
+
+@pytest.mark.parametrize("grant", [[], ["create-table"], ["insert-row", "execute-write-sql"]])
+async def test_no_byte_is_taken_without_both_permissions(make_site, grant):
+    async def body():
+        pytest.fail("The body was read")
+        yield b""
+
+    chat = await (await make_site(grant=grant)).chat()
+    response = await post_file(chat, body())
+    assert response.status_code == 403 and "create-table and insert-row" in response.json()["error"]
+
+
+async def test_permissions_count_again_at_the_approval(make_site):
+    site = await make_site(grant=IMPORTER)
+    chat = await site.chat()
+    question = await drop(chat)
+    assert "Undoing this needs the drop-table permission" in question["html"]
+    del site.config["permissions"]["insert-row"]
+    await site.restart(chat)
+    assert "need insert-row" in (await chat.answer(question, True)).results[0]["error"]
+
+
+async def test_limits_and_bad_files_leave_nothing_behind(make_site):
+    async def unannounced():
+        for _ in range(50):
+            yield b"1,2\n" * 100
+        pytest.fail("The body was read to its end")
+
+    site = await make_site(grant=IMPORTER, settings={"max_upload_bytes": 1_000, "max_change_rows": 1})
+    chat = await site.chat()
+    checked = await site.datasette.client.get("/-/agent/api/uploads/check?name=a.csv&size=1001", actor=chat.actor)
+    for response in (checked, await post_file(chat, b"x" * 1_001), await post_file(chat, unannounced())):
+        assert response.status_code == 413 and "limit of 1,000 bytes" in response.json()["error"]
+    assert [(await post_file(chat, SALES, name)).status_code for name in ("a.exe", "")] == [400, 400]
+    assert "not valid JSON" in Turn.parse((await post_file(chat, b"[1,", "a.json")).text).first("error")["message"]
+    assert staged() == []
+    assert "max_change_rows" in (await chat.stream("/api/import", await upload(chat))).results[0]["error"]
+
+
+async def test_an_upload_is_for_its_own_conversation_and_not_for_the_model(site):
+    ana, bo = await site.chat(), await site.chat("bo")
+    file = await upload(ana)
+    for name in (file["upload"], f"../{ana.id}-{file['upload']}", "*"):
+        assert (await bo.post("/api/import", {"upload": name})).status_code == 404
+    bo.id = ana.id
+    assert [(await bo.post("/api/import", file)).status_code, (await post_file(bo, SALES)).status_code] == [403, 403]
+    assert "Only the user" in (await site.use("import_file", **file, database="data", tables=["x"]))["error"]
+    assert len(staged()) == 1
+
+
+async def test_declined_and_stale_uploads_are_removed(site, eventually):
+    chat = await site.chat()
+    assert (await chat.answer(await drop(chat), False)).results[0]["cancelled"]
+    await eventually(lambda: not staged())
+    question = await drop(chat)
+    os.utime(staged()[0], (0, 0))
+    await upload(await site.chat())
+    assert "no longer here" in (await chat.answer(question, True)).results[0]["error"]
