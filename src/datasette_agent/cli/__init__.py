@@ -9,6 +9,7 @@ import click
 
 DEFAULT_LOCAL_MODEL = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
 SITE_OPTIONS = {"config", "settings", "metadata", "plugins_dir", "immutable", "internal", "sqlite_extensions"}
+HOW_TO_READ = "datasette_agent.how_to_read"
 
 
 def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,6 +30,22 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _file_options() -> list[click.Parameter]:
+    """They go by way of the context, so that a command's own options stay those that Datasette takes."""
+
+    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+        context.meta.setdefault(HOW_TO_READ, {})[option.name] = value
+
+    return [
+        click.Option([name], type=kind, help=text, expose_value=False, callback=remember)
+        for name, kind, text in (
+            ("--dates", click.Choice(["dmy", "mdy", "ymd", "text"]), "How to read 03/04/2026 if a file does not tell"),
+            ("--decimal", click.Choice(["point", "comma", "text"]), "How to read 1,234 if a file does not tell"),
+            ("--encoding", click.STRING, "The encoding of CSV and JSON files (default: detected)"),
+        )
+    ]
+
+
 def _borrowed(option: click.Parameter) -> click.Parameter:
     """One of Datasette's own options. Here -m is the model, as in llm."""
     borrowed = copy.copy(option)
@@ -39,6 +56,7 @@ def _borrowed(option: click.Parameter) -> click.Parameter:
 def add_commands(cli: click.Group) -> None:
     datasette_serve = cli.commands["serve"]
     site_options = [_borrowed(option) for option in datasette_serve.params if option.name in SITE_OPTIONS]
+    site_options += _file_options()
 
     @cli.group()
     def agent() -> None:
@@ -51,11 +69,13 @@ def add_commands(cli: click.Group) -> None:
     @model_options
     @click.option("-o", "--open/--no-open", "open_browser", default=True, help="Open the chat in a browser (default)")
     def serve(**options: Any) -> None:
-        """Serve FILES, or a sample database, with the chat ready to use"""
+        """Serve FILES (SQLite, CSV, JSON or Excel), or a sample database, with the chat ready to use"""
         from .serve import run
+        from .site import with_data_files
 
-        run(datasette_serve, options)
+        run(datasette_serve, with_data_files(options) if options["get"] else options)  # --get builds no site of ours
 
+    serve.params += _file_options()
     serve.params += [_borrowed(option) for option in datasette_serve.params if option.name != "open_browser"]
 
     @agent.command()
@@ -68,7 +88,7 @@ def add_commands(cli: click.Group) -> None:
     @click.option("--continue", "resume", is_flag=True, help="Go on with the latest conversation")
     @click.option("--json", "as_json", is_flag=True, help="With -p: print the turn as one JSON object")
     def chat(**options: Any) -> None:
-        """Chat about FILES in the terminal"""
+        """Chat about FILES (SQLite, CSV, JSON or Excel) in the terminal"""
         from .chat import run
 
         run(datasette_serve, options)

@@ -24,12 +24,12 @@ NARROWEST_COLUMN = 12
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _safe(text: object) -> str:
+def printable(text: object) -> str:
     return _CONTROL.sub("\ufffd", encodable(str(text)).replace("\r\n", "\n"))
 
 
 def _text(text: object, style: str = "") -> Text:
-    return Text(_safe(text), style)
+    return Text(printable(text), style)
 
 
 class Screen:
@@ -109,7 +109,7 @@ class Screen:
         return None
 
     def _markdown(self, text: str) -> RenderableType:
-        return Markdown(_safe(text), hyperlinks=False) if self.is_terminal else _text(text)
+        return Markdown(printable(text), hyperlinks=False) if self.is_terminal else _text(text)
 
     def _step(self, summary: Summary, arguments: Json) -> None:
         if summary.error and self._is_command:
