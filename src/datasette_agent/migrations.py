@@ -1,6 +1,9 @@
-"""The tables that hold our state. A released step is never edited: add another."""
+"""The tables that hold our state. A released step is never edited: add another.
 
-import sqlite3
+They are written for SQLite; storage/dialect.py gives PostgreSQL the same types.
+"""
+
+from typing import Any
 
 STEPS = [
     [
@@ -106,16 +109,23 @@ STEPS = [
         """create table datasette_agent_sources (
             document text not null, conversation text not null, data text not null, primary key (document, conversation)
         )""",
+        """create table datasette_agent_queries (  -- saved queries, where there is no SQLite file to hold Datasette's
+            database_name text not null, name text not null, data text not null, primary key (database_name, name)
+        )""",
     ],
 ]
 
 
-def migrate(connection: sqlite3.Connection) -> None:
+class NewerFormat(Exception):
+    pass
+
+
+def migrate(connection: Any) -> None:
     """Call this in a write transaction, so that processes that start together take turns."""
     connection.execute("create table if not exists datasette_agent_migrations (version integer primary key)")
     (version,) = connection.execute("select coalesce(max(version), 0) from datasette_agent_migrations").fetchone()
     if version > len(STEPS):
-        raise sqlite3.DatabaseError(f"it was written by a newer datasette-agent (format {version}); upgrade to open it")
+        raise NewerFormat(f"it was written by a newer datasette-agent (format {version}); upgrade to open it")
     for number, statements in enumerate(STEPS[version:], version + 1):
         for statement in statements:
             connection.execute(statement)

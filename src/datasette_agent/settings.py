@@ -1,11 +1,14 @@
 """The settings under `plugins.datasette-agent`; docs/settings.md explains each."""
 
+import re
 from typing import Any, TypeVar
 
 from datasette.utils import StartupError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from .common import PLUGIN, did_you_mean, per_instance
+
+ADDRESS_FORM = "write it as postgresql://user:password@host:5432/database, with any @ / or % in a name percent-encoded"
 
 
 class ScopedSettings(BaseModel):
@@ -46,6 +49,15 @@ class Settings(ScopedSettings):
     values_in_prompt: bool = True
     suggestions: list[str] = []
     crud: CrudSettings | None = None
+    state_url: SecretStr | None = None
+
+    @field_validator("state_url")
+    @classmethod
+    def _postgres_address(cls, url: SecretStr | None) -> SecretStr | None:
+        # With a bare @ or / in it, part of a password would be taken for the host, and show in errors.
+        if url is not None and not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@\0]*", url.get_secret_value()):
+            raise ValueError(ADDRESS_FORM)
+        return url
 
     @field_validator("crud", mode="before")
     @classmethod
@@ -64,7 +76,9 @@ def _parse(model: type[S], values: object, path: str) -> S:
         key = ".".join(map(str, problem["loc"]))
         where = f"{path}plugins.{PLUGIN}"
         if problem["type"] != "extra_forbidden":
-            raise StartupError(f"Invalid setting {where}.{key}: {problem['msg']}") from None
+            raise StartupError(
+                f"Invalid setting {where}.{key}: {problem['msg'].removeprefix('Value error, ')}"
+            ) from None
         known = CrudSettings.model_fields if key.startswith("crud.") else model.model_fields
         hint = did_you_mean(str(problem["loc"][-1]), known) or f" Known here: {', '.join(known)}."
         raise StartupError(f"Unknown setting {where}.{key}.{hint}") from None
@@ -72,7 +86,14 @@ def _parse(model: type[S], values: object, path: str) -> S:
 
 @per_instance
 def settings_of(datasette: Any) -> Settings:
-    return _parse(Settings, datasette.plugin_config(PLUGIN), "")
+    settings = _parse(Settings, datasette.plugin_config(PLUGIN), "")
+    plugins = (datasette.config or {}).get("plugins") or {}
+    written = (plugins.get(PLUGIN) or {}).get("state_url")
+    if written and not settings.state_url:  # history would go to a disk that is about to be thrown away
+        raise StartupError(f"Invalid setting plugins.{PLUGIN}.state_url: the variable {written['$env']} is not set")
+    if settings.state_url:  # /-/config shows anyone a value whose key does not sound secret
+        datasette.config = datasette.config | {"plugins": plugins | {PLUGIN: plugins[PLUGIN] | {"state_url": "***"}}}
+    return settings
 
 
 @per_instance

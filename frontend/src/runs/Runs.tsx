@@ -66,7 +66,10 @@ function RunCard({ run, stop }: { run: Run; stop: () => void }) {
 }
 
 export function Runs() {
-  const [listing, refresh] = usePolled<{ runs: Run[]; others: Run[] }>(`${boot.root}/api/runs`, 1000);
+  const [listing, refresh] = usePolled<{ runs: Run[]; others: Run[]; delay: string | null }>(
+    `${boot.root}/api/runs`,
+    1000,
+  );
   const [goal, setGoal] = useState("");
   const [mayAsk, setMayAsk] = useState(false);
   const [problem, setProblem] = useState("");
@@ -112,6 +115,11 @@ export function Runs() {
           )}
           <button class="agent-button agent-primary">Start</button>
         </form>
+        {listing?.delay && (
+          <div class="agent-card agent-pending" role="status">
+            <Markdown text={listing.delay} />
+          </div>
+        )}
         {groups.map(
           ([name, runs]) =>
             !!runs?.length && (

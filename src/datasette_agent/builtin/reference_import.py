@@ -1,12 +1,11 @@
 """Bring in the background runs and the reports of datasette-agent 0.4a0, after its conversations."""
 
-import sqlite3
 from contextlib import suppress
 from typing import Any
 
 from ..common import Json
 from ..runtime.reference_import import mark_imported, not_yet_imported, old_owner
-from ..storage import storage_of
+from ..storage import Connection, storage_of
 from .documents.library import BY_AGENT, Document, library_of
 from .explorer.reports import Report, reports_of
 from .runs.records import Run, insert_run
@@ -24,7 +23,7 @@ _KEPT = (
 )
 
 
-def _import_runs(connection: sqlite3.Connection) -> list[Json]:
+def _import_runs(connection: Connection) -> list[Json]:
     reports = not_yet_imported(connection, "agent_explorer_reports")
     report_of = {report["agent_id"]: report["id"] for report in reports}
     for old in not_yet_imported(connection, "agent_background_agents"):

@@ -6,6 +6,7 @@ from ..common import per_instance
 from ..runtime.agent import Agent
 from ..tools import AgentTool, get_agent_tools
 from .explorer.tools import explorer_tools
+from .ownership import owned_elsewhere
 from .prompt import brief
 from .rows import ACTIONS
 from .runs.records import Run
@@ -29,4 +30,4 @@ def supervisor_of(datasette: Any) -> RunSupervisor:
 
 @per_instance
 def agent_of(datasette: Any) -> Agent:
-    return Agent(datasette, brief, supervisor_of(datasette))
+    return Agent(datasette, brief, supervisor_of(datasette), owned_elsewhere)

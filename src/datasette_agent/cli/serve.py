@@ -16,11 +16,13 @@ import click
 import uvicorn
 
 from ..common import PLUGIN, Json
+from ..internals.datasette import set_secret
 from ..runtime.models import NO_MODEL
-from ..storage import Storage, StorageError, data_folder, state_file
+from ..storage import SqliteStorage, StorageError, Unreachable, data_folder, state_file, storage_of
 from ..web.pages import sign_in_tokens
 from .model_choice import ModelChoice, missing_plugin_hint
 from .site import build_site, running
+from .state_site import has_state_url
 
 SUGGESTIONS = [
     "Which five countries bring in the most revenue?",
@@ -35,8 +37,8 @@ def run(datasette_serve: click.Command, options: Json) -> None:
     is_demo = not options["files"] and not options["immutable"]
     if is_demo:
         options["files"] = (str(_demo_database()),)
-    state = options["internal"] or state_file([*options["files"], *options["immutable"]][0])
-    if state:
+    first = [*options["files"], *options["immutable"]][0]
+    if not has_state_url(options) and (state := options["internal"] or state_file(first)):
         options["internal"] = str(state)
         options["secret"] = options["secret"] or _lasting_secret(Path(state))
     if options["get"]:
@@ -64,7 +66,7 @@ def _lasting_secret(state: Path) -> str:
     """So that the user stays signed in across restarts."""
 
     async def read() -> str:
-        storage = Storage(state)
+        storage = SqliteStorage(state)
         try:
             return await storage.secret("datasette")
         finally:
@@ -74,6 +76,19 @@ def _lasting_secret(state: Path) -> str:
         return asyncio.run(read())
     except StorageError as error:
         raise click.ClickException(f"{error} ({state})") from None
+
+
+async def _share_secret(datasette: Any) -> bool:
+    """So that whoever signs in on one replica is signed in on all."""
+    with suppress(Unreachable):
+        set_secret(datasette, await storage_of(datasette).secret("datasette"))
+        return True
+    return False
+
+
+async def _share_secret_later(datasette: Any) -> None:
+    while not await _share_secret(datasette):  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -91,6 +106,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 async def _serve(datasette: Any, choice: ModelChoice, options: Json, open_browser: bool) -> None:
     async with running(datasette):
+        if storage_of(datasette).shared and not options["secret"] and not await _share_secret(datasette):
+            datasette.add_background_task(_share_secret_later, name="datasette-agent-secret")
         model = await choice.settle(datasette, {"id": "root"})
         click.echo(f"Model: {model}" if model else NO_MODEL + missing_plugin_hint())
         sign_in_tokens(datasette).append(token := secrets.token_hex(24))

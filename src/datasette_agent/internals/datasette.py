@@ -76,7 +76,7 @@ def query_table_sql(internal: sqlite3.Connection) -> str:
     return sql.replace("CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1)
 
 
-def query_rows(connection: sqlite3.Connection) -> dict[QueryKey, Json]:
+def query_rows(connection: Any) -> dict[QueryKey, Json]:
     if not connection.execute("select 1 from sqlite_master where name = 'queries'").fetchone():
         return {}
     cursor = connection.execute("select * from queries")
@@ -85,7 +85,7 @@ def query_rows(connection: sqlite3.Connection) -> dict[QueryKey, Json]:
     return {(row["database_name"], row["name"]): row for row in rows}
 
 
-def swap_query_row(connection: sqlite3.Connection, old: Json | None, new: Json | None) -> None:
+def swap_query_row(connection: Any, old: Json | None, new: Json | None) -> None:
     """Add, replace or delete a stored query, unless it is no longer `old`."""
     if old:
         same = " and ".join(f'"{column}" is :{column}' for column in old)
@@ -106,6 +106,11 @@ async def start_instance(datasette: Any) -> None:
 
     await check_databases(datasette)
     await datasette._startup_sequence()
+
+
+def set_secret(datasette: Any, secret: str) -> None:
+    """The key that signs Datasette's cookies and tokens."""
+    datasette._secret = secret
 
 
 def plain_tracebacks() -> None:

@@ -1,7 +1,6 @@
 """Conversations as append-only lists of events, which several processes can share."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from .events import Entry, Event, MessageSent, parse_event
 LEASE_SECONDS = 5
 TITLE_CHARACTERS = 100
 END = 2**62
+_OFFER = "owner of "  # as a holder: the lease is kept for whichever process can write to this database
 _RECORD = "select id, owner, title, created_at, updated_at, head from datasette_agent_conversations"
 
 
@@ -23,6 +23,12 @@ class Record:
     created_at: str
     updated_at: str
     head: int
+
+
+@dataclass(frozen=True)
+class Lease:
+    head: int
+    was_left: bool  # it had been offered to the owner of a database, who never came
 
 
 class Conflict(Exception):
@@ -65,12 +71,12 @@ def insert_entries(connection: Connection, conversation: str, entries: Sequence[
 class Log:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._process = new_id()
+        self._process = storage.process
 
     async def create(self, owner: str) -> Record:
         at = now()
         record = Record(new_id(), owner, None, at, at, 0)
-        await self._storage.write(lambda connection: insert_conversation(connection, record.id, owner, None))
+        await self._storage.write(lambda db: insert_conversation(db, record.id, owner, None), about=record.id)
         return record
 
     async def record(self, conversation: str) -> Record | None:
@@ -124,35 +130,76 @@ class Log:
             # Marked as due in the same transaction, so that work is found again whenever a process dies.
             connection.execute(
                 """update datasette_agent_conversations
-                   set head = ?, updated_at = ?, title = coalesce(title, ?), due_at = ? where id = ?""",
-                [entries[-1].seq, at, title, time.time() + 1, conversation],
+                   set head = ?, updated_at = ?, title = coalesce(title, ?), due_at = clock() + 1 where id = ?""",
+                [entries[-1].seq, at, title, conversation],
             )
             insert_entries(connection, conversation, entries)
 
-        await self._storage.write(write)
+        await self._storage.write(write, about=conversation)
         return entries
 
-    async def claim(self, conversation: str) -> bool:
-        """Take or renew the lease."""
-        sql = """update datasette_agent_conversations set holder = ?, held_until = ?
-                 where id = ? and (holder = ? or held_until < ?)"""
-        moment = time.time()
-        return await self._update(sql, self._process, moment + LEASE_SECONDS, conversation, self._process, moment)
+    async def claim(self, conversation: str, owned: Sequence[str], *, only_offered: bool = False) -> Lease | None:
+        """Take the lease if it is free, or is offered to the owner of one of the `owned` databases."""
 
-    async def release(self, conversation: str, head: int, due_at: float | None) -> None:
-        """Give up the lease. `due_at` is what the events up to `head` call for; any later ones keep it due."""
-        sql = """update datasette_agent_conversations
-                 set holder = null, held_until = 0, due_at = case when head = ? then ? else due_at end
-                 where id = ? and holder = ?"""
-        await self._update(sql, head, due_at, conversation, self._process)
+        def take(connection: Connection) -> Lease | None:
+            current = "select head, coalesce(holder, ''), held_until < clock() from datasette_agent_conversations"
+            if not (row := connection.execute(f"{current} where id = ?", [conversation]).fetchone()):
+                return None
+            head, holder, is_free = row
+            is_offered = holder in [_OFFER + name for name in owned]
+            if not is_offered and (only_offered or not (is_free or holder == self._process)):
+                return None
+            # What is held is due, so that it is found again if the holder dies.
+            connection.execute(
+                """update datasette_agent_conversations
+                   set holder = ?, held_until = clock() + ?, due_at = coalesce(due_at, clock()) where id = ?""",
+                [self._process, LEASE_SECONDS, conversation],
+            )
+            return Lease(head, holder.startswith(_OFFER) and not is_offered)
 
-    async def due(self) -> list[str]:
-        """Conversations that need advancing and have nobody to do it."""
-        sql = "select id from datasette_agent_conversations where due_at <= ? and held_until < ? limit 100"
-        return [conversation for (conversation,) in await self._select(sql, time.time(), time.time())]
+        return await self._storage.write(take, about=conversation)
+
+    async def renew(self, conversation: str) -> bool:
+        """False if anyone else has held the lease since, even if it is free again: what we know is then stale."""
+        return await self._as_holder(conversation, "held_until = clock() + ?", LEASE_SECONDS)
+
+    async def offer(self, conversation: str, database: str) -> None:
+        """Pass the lease to the owner of a database. Like any other, it runs out."""
+        await self._as_holder(conversation, "holder = ?, held_until = clock() + ?", _OFFER + database, LEASE_SECONDS)
+
+    async def release(self, conversation: str, head: int, due_in: float | None) -> None:
+        """Give up the lease. `due_in` is what the events up to `head` call for; any later ones keep it due."""
+        changes = "holder = null, held_until = 0, due_at = case when head = ? then clock() + ? else due_at end"
+        await self._as_holder(conversation, changes, head, due_in)
+
+    async def is_held_elsewhere(self, conversation: str) -> bool:
+        sql = "select 1 from datasette_agent_conversations where id = ? and holder != ? and held_until >= clock()"
+        return bool(await self._select(sql, conversation, self._process))
+
+    async def leave_to_workers(self, conversation: str) -> None:
+        """If it needs advancing and has nobody to do it, it becomes the queue's business, and is no longer due."""
+        sql = """update datasette_agent_conversations set due_at = null
+                 where id = ? and due_at is not null and held_until < clock()"""
+
+        def write(connection: Connection) -> None:
+            if self._storage.shared and connection.execute(sql, [conversation]).rowcount:
+                self._storage.shared.enqueue(connection, conversation, 0)
+
+        await self._storage.write(write, about=conversation)
+
+    async def due(self, owned: Sequence[str], *, only_runs: bool) -> list[str]:
+        """Conversations that need advancing and have nobody to do it, or are offered to the owner of a database."""
+        offered = "".join(" or holder = ?" for _ in owned)
+        runs = "and id in (select conversation_id from datasette_agent_runs)" if only_runs else ""
+        sql = f"""select id from datasette_agent_conversations
+                  where due_at is not null and (due_at <= clock() and held_until < clock(){offered}) {runs} limit 100"""
+        return [conversation for (conversation,) in await self._select(sql, *(_OFFER + name for name in owned))]
 
     async def _select(self, sql: str, *values: object) -> list[tuple]:  # type: ignore[type-arg]
         return await self._storage.read(lambda connection: connection.execute(sql, values).fetchall())
 
-    async def _update(self, sql: str, *values: object) -> bool:
-        return await self._storage.write(lambda connection: connection.execute(sql, values).rowcount > 0)
+    async def _as_holder(self, conversation: str, changes: str, *values: object) -> bool:
+        sql = f"update datasette_agent_conversations set {changes} where id = ? and holder = ?"
+        return await self._storage.write(
+            lambda db: db.execute(sql, [*values, conversation, self._process]).rowcount > 0, about=conversation
+        )

@@ -4,11 +4,11 @@ import functools
 import json
 import logging
 import re
-import sqlite3
 from collections.abc import Iterator
+from typing import Any
 
 from ..common import Json, compact, new_id
-from ..storage import Storage
+from ..storage import Connection, Storage
 from .events import (
     Asked,
     Caller,
@@ -37,19 +37,19 @@ async def import_conversations(storage: Storage) -> None:
             logger.error("The conversation %s is damaged, and was not imported: %r", old["id"], error)
 
 
-def _rows(connection: sqlite3.Connection, table: str, condition: str, value: str) -> list[Json]:
+def _rows(connection: Connection, table: str, condition: str, value: str) -> list[Json]:
     """Older releases lack some tables and columns."""
     if not connection.execute("select 1 from sqlite_master where name = ?", [table]).fetchone():
         return []
-    cursor = connection.execute(f"select * from {table} where {condition} order by rowid", [value])
+    cursor: Any = connection.execute(f"select * from {table} where {condition} order by rowid", [value])
     return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
 
 
-def not_yet_imported(connection: sqlite3.Connection, table: str) -> list[Json]:
+def not_yet_imported(connection: Connection, table: str) -> list[Json]:
     return _rows(connection, table, "id not in (select id from datasette_agent_imports where source = ?)", table)
 
 
-def mark_imported(connection: sqlite3.Connection, table: str, identifier: str) -> bool:
+def mark_imported(connection: Connection, table: str, identifier: str) -> bool:
     """False if another process got there first."""
     sql = "insert into datasette_agent_imports values (?, ?) on conflict do nothing"
     return connection.execute(sql, [table, identifier]).rowcount > 0
@@ -60,7 +60,7 @@ def old_owner(old: Json) -> str:
     return owner_of("root" if old["actor_id"] is None else old["actor_id"])
 
 
-def _import(connection: sqlite3.Connection, old: Json) -> None:
+def _import(connection: Connection, old: Json) -> None:
     if not mark_imported(connection, "agent_conversations", identifier := old["id"]):
         return
     tables = (

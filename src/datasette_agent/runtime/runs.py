@@ -16,6 +16,9 @@ class Supervisor(Protocol):
     async def tools_for(self, run: str, /) -> list[AgentTool]:
         """May raise `Failure`."""
 
+    def is_here(self, run: str, /) -> bool:
+        """Whether this process is the one to advance a run, rather than a worker."""
+
     async def observe(self, conversation: Conversation) -> None:
         """Called as a run's conversation wakes and as it comes to rest, and again if a crash came between."""
 

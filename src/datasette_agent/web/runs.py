@@ -27,14 +27,13 @@ async def launch(visit: Visit) -> Any:
     body, response = await visit.fields(goal=str), Response.json({})
     owner, may_ask = await visit.owner_for(response), body.get("may_ask") is True
     run = await supervisor_of(visit.datasette).launch(owner, visit.actor, body["goal"], may_ask=may_ask)
-    response.body = Response.json(
-        {"agent_id": run.id, "conversation_id": run.conversation_id, "status": run.status}
-    ).body
+    response.body = Response.json(await supervisor_of(visit.datasette).described(run, run.receipt())).body
     return response
 
 
 async def read(visit: Visit) -> Any:
-    return Response.json((await _find(visit)).public())
+    run = await _find(visit)
+    return Response.json(await supervisor_of(visit.datasette).described(run, run.public()))
 
 
 async def cancel(visit: Visit) -> Any:
@@ -53,5 +52,6 @@ async def listing(visit: Visit) -> Any:
         for run in (await runs.live() if _is_root(visit) else [])
         if run.owner != owner
     ]
-    own = [run.public() | {"goal": run.goal[:500]} for run in await runs.owned_by(owner)]
-    return Response.json({"runs": own, "others": others})
+    mine = await runs.owned_by(owner)
+    own = [run.public() | {"goal": run.goal[:500]} for run in mine]
+    return Response.json({"runs": own, "others": others, "delay": await supervisor_of(visit.datasette).delay(*mine)})

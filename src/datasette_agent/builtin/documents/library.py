@@ -1,6 +1,5 @@
 """Whose documents are whose. Their texts and versions are in the edit library's store, inside our state."""
 
-import sqlite3
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal
@@ -31,11 +30,11 @@ class _InOurState:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    async def execute_fn(self, fn: Callable[[sqlite3.Connection], T], /) -> T:
+    async def execute_fn(self, fn: Callable[[Any], T], /) -> T:
         return await self._storage.read(fn)
 
-    async def execute_write_fn(self, fn: Callable[[sqlite3.Connection], T], /) -> T:
-        return await self._storage.write(fn)
+    async def execute_write_fn(self, fn: Callable[[Any], T], /) -> T:
+        return await self._storage.write(fn, about="texts")
 
 
 def _limited(text: str) -> str:
@@ -71,7 +70,7 @@ class Library:
     async def update(self, document: Document) -> None:
         sql = """insert into datasette_agent_documents values (?, ?, ?, ?, ?, ?, ?, ?) on conflict (id) do update
                  set conversation = excluded.conversation, query = excluded.query"""
-        await self._storage.write(lambda connection: connection.execute(sql, astuple(document)))
+        await self._storage.write(lambda connection: connection.execute(sql, astuple(document)), about=document.id)
 
     async def find(self, owner: str | None, identifier: str) -> Document:
         """Someone else's document is not found."""

@@ -2,13 +2,12 @@
 
 import json
 import re
-import sqlite3
 from dataclasses import astuple, dataclass
 from typing import Any
 
 from ...common import Json, now, per_instance
 from ...data.errors import DataError
-from ...storage import storage_of
+from ...storage import Connection, storage_of
 
 CITATION = re.compile(r"(?<!\\)\[q(\d{1,9})\]")
 _GROUP = re.compile(r"(?<!\\)\[ *(q\d{1,9}(?:(?:[ ,;&\u2013-]|and)+q?\d{1,9})*) *\](?!\()", re.IGNORECASE)
@@ -53,7 +52,7 @@ class Reports:
     async def save(self, report: Report) -> None:
         sql = """insert into datasette_agent_reports values (?, ?, ?, ?, ?, ?, ?, ?)
                  on conflict (id) do update set agent_id = excluded.agent_id"""
-        await self._storage.write(lambda connection: connection.execute(sql, astuple(report)))
+        await self._storage.write(lambda connection: connection.execute(sql, astuple(report)), about=report.id)
 
     async def find(self, report: str) -> Report | None:
         return next(iter(await self._select("id = ?", report)), None)
@@ -65,14 +64,14 @@ class Reports:
     async def keep(self, report: str, queries: list[Json]) -> int:
         """Number these queries after those already kept, and return the last number."""
 
-        def insert(connection: sqlite3.Connection) -> int:
+        def insert(connection: Connection) -> int:
             highest = "select coalesce(max(number), 0) from datasette_agent_citations where report = ?"
             (last,) = connection.execute(highest, [report]).fetchone()
             rows = [(report, number, json.dumps(query)) for number, query in enumerate(queries, last + 1)]
             connection.executemany("insert into datasette_agent_citations values (?, ?, ?)", rows)
             return int(last) + len(rows)
 
-        return await self._storage.write(insert)
+        return await self._storage.write(insert, about=report)
 
     async def citations(self, report: str, numbers: list[int]) -> dict[int, Json]:
         sql = "select data from datasette_agent_citations where report = ? and number = ?"

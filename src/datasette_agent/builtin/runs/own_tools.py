@@ -17,6 +17,13 @@ def noted(tool: AgentTool) -> Json:
     return vars(tool) | {"fn": _address(tool), "is_bound": hasattr(tool.fn, "__self__")}
 
 
+def can_travel(note: Json, registered: list[AgentTool]) -> bool:
+    """Whether a worker, which has the same plugins and packages, would find it."""
+    with suppress(Failure):
+        return bool(found_again(note, registered)) and not note["fn"].startswith("__main__:")
+    return False
+
+
 def found_again(note: Json, registered: list[AgentTool]) -> AgentTool:
     """Among the plugins' tools, or as a function at the top level of a module."""
     for tool in registered:
@@ -27,6 +34,6 @@ def found_again(note: Json, registered: list[AgentTool]) -> AgentTool:
             fields = {name: value for name, value in note.items() if name != "is_bound"}
             return AgentTool(**fields | {"fn": pkgutil.resolve_name(note["fn"])})
     raise Failure(
-        f"The run cannot go on after a restart, because its tool {note['name']} cannot be found again. "
-        "Register the tool with register_agent_tools, or define its function at the top level of a module."
+        f"The run cannot go on after a restart or in another process, because its tool {note['name']} cannot be "
+        "found again. Register the tool with register_agent_tools, or define its function at a module's top level."
     )

@@ -1,14 +1,13 @@
 """The list of runs and its queue. A run's steps are in its conversation's log; this holds what lists need."""
 
 import json
-import sqlite3
 from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import Literal
 
 from ...common import Json, new_id, now
 from ...runtime.agent import Refused
 from ...runtime.log import insert_conversation, title_of
-from ...storage import Storage
+from ...storage import Connection, Storage
 
 Status = Literal["pending", "running", "completed", "error", "cancelled"]
 MOST_PENDING = 100  # for one owner
@@ -40,6 +39,9 @@ class Run:
     def details(self) -> Json:
         return dict(json.loads(self.plan))
 
+    def receipt(self) -> Json:
+        return {"agent_id": self.id, "conversation_id": self.conversation_id, "status": self.status}
+
     def public(self) -> Json:
         return {name: value for name, value in asdict(self).items() if name not in ("owner", "plan")}
 
@@ -54,12 +56,12 @@ limit 1
 """
 
 
-def insert_run(connection: sqlite3.Connection, run: Run) -> None:
+def insert_run(connection: Connection, run: Run) -> None:
     marks = ", ".join("?" * len(fields(run)))
     connection.execute(f"insert into datasette_agent_runs ({_COLUMNS}) values ({marks})", astuple(run))
 
 
-def _select(connection: sqlite3.Connection, condition: str, *values: object) -> list[Run]:
+def _select(connection: Connection, condition: str, *values: object) -> list[Run]:
     return [
         Run(*row)
         for row in connection.execute(f"select {_COLUMNS} from datasette_agent_runs where {condition}", values)
@@ -71,13 +73,19 @@ class Runs:
         self._storage = storage
 
     async def add(self, run: Run) -> None:
-        def insert(connection: sqlite3.Connection) -> None:
+        """On several machines, one that is pending goes to the workers' queue in the same transaction."""
+
+        def insert(connection: Connection) -> None:
             if len(_select(connection, "owner = ? and status = 'pending'", run.owner)) >= MOST_PENDING:
                 raise Refused(f"You have {MOST_PENDING} runs waiting already. Let them finish, or stop some.", 429)
             insert_conversation(connection, run.conversation_id, run.owner, f"Background: {title_of(run.goal)}")
+            if self._storage.shared and run.status == "pending":
+                # Behind the runs of those who have fewer, so that one user's hundred hold up nobody else.
+                ahead = _select(connection, "owner = ? and status in ('pending', 'running')", run.owner)
+                self._storage.shared.enqueue(connection, run.conversation_id, -len(ahead))
             insert_run(connection, run)
 
-        await self._storage.write(insert)
+        await self._storage.write(insert, about=run.owner)
 
     async def find(self, run: str) -> Run | None:
         return next(iter(await self._where("id = ?", run)), None)
@@ -100,7 +108,7 @@ class Runs:
     async def admit(self, slots: int, only: str | None) -> list[Run]:
         """Mark as running as many as there is room for. Returns those that have yet to get their first message."""
 
-        def promote(connection: sqlite3.Connection) -> list[Run]:
+        def promote(connection: Connection) -> list[Run]:
             # A run that waits for an answer holds no slot.
             for _ in range(slots - len(_select(connection, "status = 'running' and question is null"))):
                 update = f"update datasette_agent_runs set status = 'running', started_at = :now where id in ({_NEXT})"
@@ -113,12 +121,14 @@ class Runs:
             await self._storage.write(promote) if await self._where("status in ('pending', 'running') limit 1") else []
         )
 
-    async def update(self, run: Run) -> None:
-        """A run that has ended stays as it is."""
-        sql = """update datasette_agent_runs set status = ?, question = ?, final_message = ?, error = ?, updated_at = ?
-                 where id = ? and status in ('pending', 'running')"""
-        values = [run.status, run.question, run.final_message, run.error, now(), run.id]
-        await self._storage.write(lambda connection: connection.execute(sql, values))
+    async def update(self, run: Run, head: int) -> None:
+        """Unless the log has gone on past `head`. A run that has ended stays as it is."""
+        sql = """update datasette_agent_runs set status = :status, question = :question, final_message = :final_message,
+                     error = :error, updated_at = :updated_at, started_at = coalesce(started_at, :updated_at)
+                 where id = :id and status in ('pending', 'running')
+                 and (select head from datasette_agent_conversations where id = conversation_id) = :head"""
+        values = vars(run) | {"updated_at": now(), "head": head}
+        await self._storage.write(lambda connection: connection.execute(sql, values), about=run.conversation_id)
 
     async def _where(self, condition: str, *values: object) -> list[Run]:
         return await self._storage.read(lambda connection: _select(connection, condition, *values))

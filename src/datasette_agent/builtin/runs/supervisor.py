@@ -3,11 +3,13 @@
 import asyncio
 import json
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...common import Actor, actor_id, encodable
+from ...common import Actor, Json, actor_id, encodable
 from ...runtime.agent import LONGEST_MESSAGE, SWEEP_SECONDS, Agent, Refused
 from ...runtime.conversation import Conversation
 from ...runtime.events import Caller, Event, MessageSent, Notified, TurnEnded, TurnStarted
@@ -16,10 +18,11 @@ from ...runtime.state import State
 from ...settings import settings_of
 from ...storage import StorageError, storage_of
 from ...tools import AgentTool, get_agent_tools
-from .own_tools import found_again, noted
+from .own_tools import can_travel, found_again, noted
 from .records import Run, Runs
 
 CANCELLED = "Cancelled by user"
+NO_WORKER = "No worker is running, so runs wait until someone starts `datasette agent worker`."
 UsualTools = Callable[[Any, Run], Awaitable[list[AgentTool]]]
 
 logger = logging.getLogger(__name__)
@@ -47,6 +50,9 @@ class RunSupervisor:
         self.runs = Runs(storage_of(datasette))
         self._datasette, self._agent, self._usual_tools = datasette, agent, usual_tools
         self._own_tools: dict[str, list[AgentTool]] = {}
+        self._shared = storage_of(datasette).shared  # if so, workers take runs from its queue
+        self._jobs: Counter[str] = Counter()  # by run, in a worker
+        self._bound_here: set[str] = set()  # runs with tools that no worker could find
         self._serves_everyone = False  # a terminal starts only its own user's runs
 
     async def launch(
@@ -66,11 +72,52 @@ class RunSupervisor:
         goal, notes = encodable(goal), None if tools is None else list(map(noted, tools))
         plan = {"actor": actor, "may_ask": may_ask, "message": f"{goal}\n\n{briefing}".strip(), "tools": notes}
         run = replace(Run(owner, actor_id(actor), goal, json.dumps(plan)), **links)  # type: ignore[arg-type]
-        await self.runs.add(run)
+        registered = await get_agent_tools(self._datasette) if self._shared and notes else []
+        if self._shared and all(can_travel(note, registered) for note in notes or ()):
+            await self.runs.add(run)
+            return run
+        await self.runs.add(replace(run, status="running") if self._shared else run)
         if tools is not None:
             self._own_tools[run.id] = list(tools)
+        if self._shared:
+            self._bound_here.add(run.id)
+            await self._begin(run)
         await self._admit(owner)
         return await self.runs.find(run.id) or run
+
+    def is_here(self, run: str) -> bool:
+        return not self._shared or run in self._jobs or run in self._bound_here
+
+    async def delay(self, *runs: Run) -> str | None:
+        """Why these runs are not going on, if they should be."""
+        is_needed = any(run.is_live and not run.question and run.id not in self._bound_here for run in runs)
+        return NO_WORKER if self._shared and is_needed and not await self._shared.has_workers() else None
+
+    async def described(self, run: Run, fields: Json) -> Json:
+        return fields | ({"delay": delay} if (delay := await self.delay(run)) else {})
+
+    async def work_on(self, conversation_id: str) -> None:
+        """A worker's job. It ends once the run does, waits for an answer, or is in other hands; it may come twice."""
+        while True:
+            with suppress(StorageError):
+                run = await self.runs.of_conversation(conversation_id)
+                if not run or await self._drive(run):
+                    return
+            await asyncio.sleep(SWEEP_SECONDS * 2)
+
+    async def _drive(self, run: Run) -> bool:
+        agent = self._agent(self._datasette)
+        if not (record := await agent.log.record(run.conversation_id)):
+            return True
+        self._jobs[run.id] += 1
+        try:
+            conversation = await agent.open(record)
+            await conversation.commit(lambda state: _opening(run, state))
+            return await agent.drive(conversation)
+        finally:
+            self._jobs -= Counter([run.id])
+            if run.id not in self._jobs:
+                self._own_tools.pop(run.id, None)
 
     async def cancel(self, run: Run, by: Caller) -> Run:
         agent, conversation = self._agent(self._datasette), await self._conversation(run.conversation_id)
@@ -80,9 +127,9 @@ class RunSupervisor:
         return await self.runs.find(run.id) or run
 
     async def keep_admitting(self) -> None:
-        """Forever. It finds the runs that another process, or a crash, has left in the queue."""
+        """Forever, on one machine. It finds the runs that another process, or a crash, has left in the queue."""
         self._serves_everyone = True
-        while True:
+        while not self._shared:
             try:
                 if storage_of(self._datasette).exists:
                     await self._admit(None)
@@ -105,19 +152,23 @@ class RunSupervisor:
         run = await self.runs.of_conversation(conversation.id)
         if not run or not run.is_live or not conversation.state.turns:
             return
-        now = _as_logged(run, conversation.state)
+        now, head = _as_logged(run, conversation.state), conversation.state.head
         if not now.is_live:
             self._own_tools.pop(run.id, None)
+            self._bound_here.discard(run.id)
             await self._notify(now)
         if now != run:
-            await self.runs.update(now)
+            await self.runs.update(now, head)
             await self._admit(run.owner)
 
     async def _admit(self, owner: str | None) -> None:
-        slots = settings_of(self._datasette).concurrent_runs
-        for run in await self.runs.admit(slots, None if self._serves_everyone else owner):
-            conversation = await self._conversation(run.conversation_id)
-            await self._agent(self._datasette).act(conversation, lambda state, run=run: _opening(run, state))  # type: ignore[misc]
+        slots, only = settings_of(self._datasette).concurrent_runs, None if self._serves_everyone else owner
+        for run in [] if self._shared else await self.runs.admit(slots, only):
+            await self._begin(run)
+
+    async def _begin(self, run: Run) -> None:
+        conversation = await self._conversation(run.conversation_id)
+        await self._agent(self._datasette).act(conversation, lambda state: _opening(run, state))
 
     async def _notify(self, run: Run) -> None:
         agent = self._agent(self._datasette)
@@ -143,7 +194,8 @@ def _opening(run: Run, state: State) -> list[Event]:
 def _as_logged(run: Run, state: State) -> Run:
     turn = state.turns[-1]
     if not turn.outcome:
-        return replace(run, question=next((request.asked.request["prompt"] for request in turn.pending), None))
+        question = next((request.asked.request["prompt"] for request in turn.pending), None)
+        return replace(run, status="running", question=question)
     run = replace(run, question=None)
     if turn.outcome == "stopped":
         return replace(run, status="cancelled", error=CANCELLED)

@@ -30,7 +30,7 @@ async def spawn_background_agent(
         )
     except Refused as refused:
         raise DataError(str(refused)) from None
-    return {"agent_id": run.id, "conversation_id": run.conversation_id, "status": run.status}
+    return await supervisor_of(datasette).described(run, run.receipt())
 
 
 @json_result
@@ -38,7 +38,7 @@ async def check_background_agent(datasette: Any, actor: Actor, context: ToolCont
     run = await supervisor_of(datasette).runs.find(agent_id)
     if not run or run.owner != await owner_in(datasette, actor, context.conversation_id):
         raise DataError("This user has no background agent with that id.")
-    return run.public()
+    return await supervisor_of(datasette).described(run, run.public())
 
 
 SPAWN = AgentTool(

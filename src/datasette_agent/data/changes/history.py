@@ -1,5 +1,6 @@
 """Who may see a change, and so take it back."""
 
+import asyncio
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -62,5 +63,9 @@ async def plan_undo(datasette: Any, actor: Actor, change_id: str, conversation: 
         raise DataError(f"There is no such change that you may see. Changes are kept for {days:g} days.")
     if obstacle := obstacle_to_undo(change):
         raise DataError(f"That change cannot be undone: {obstacle}.")
+    if not await asyncio.to_thread(ledger.is_of_our_copy, change):
+        raise DataError(
+            f"That change was made in another machine's copy of {change.database}; only there can it be undone."
+        )
     parts = functools.partial(ledger.parts, change.id)
     return change.database, Undo(change.id, change.statements, change.is_raw_sql, change.steps, parts)

@@ -6,16 +6,17 @@ user's database commits, and "applied" after. One that a crash leaves in between
 
 import functools
 import json
-import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
 from ...common import Json, per_instance
-from ...storage import storage_of
+from ...storage import Connection, storage_of
+from ..errors import DataError
+from .copies import copy_of
 from .statements import Statement
 from .steps import Step
 
@@ -52,6 +53,7 @@ class Change:
     schema_marks: list[tuple[int, str]] = field(default_factory=list)  # version and digest, before and after
     status: Status = "open"
     undone_by: str | None = None
+    copy: str | None = None  # which copy of the database it was made in, on a site of several machines
 
 
 _CHANGE = TypeAdapter(Change)
@@ -66,14 +68,14 @@ _SELECT = """select data, status, (
              ) from datasette_agent_changes as c"""
 
 
-def _select(connection: sqlite3.Connection, condition: str, *values: object) -> list[Change]:
+def _select(connection: Connection, condition: str, *values: object) -> list[Change]:
     return [
         _CHANGE.validate_python(json.loads(data) | {"status": status, "undone_by": undone_by})
         for data, status, undone_by in connection.execute(f"{_SELECT} where {condition}", values)
     ]
 
 
-def _delete(connection: sqlite3.Connection, condition: str, value: str) -> None:
+def _delete(connection: Connection, condition: str, value: str) -> None:
     chosen = f"from datasette_agent_changes where {condition}"
     connection.execute(f"delete from datasette_agent_images where change in (select id {chosen})", [value])
     connection.execute(f"delete {chosen}", [value])
@@ -83,34 +85,50 @@ class Ledger:
     """The plain methods block, and are for the write thread."""
 
     def __init__(self, datasette: Any) -> None:
-        self._storage = storage_of(datasette)
+        self._datasette, self._storage = datasette, storage_of(datasette)
 
     def save(self, change: Change) -> None:
         sql = """insert into datasette_agent_changes values (?, ?, ?, ?, ?, ?, ?, ?)
                  on conflict (id) do update set status = excluded.status, data = excluded.data"""
         values = [change.id, change.database, change.at, change.conversation, change.call, change.undoes, change.status]
-        data = json.dumps(change, default=vars)
-        self._storage.wait_for(lambda db: db.execute(sql, [*values, data]), durable=change.status == "prepared")
+        data = json.dumps(replace(change, copy=copy_of(self._datasette, change.database)), default=vars)
+        is_last_word = change.status == "prepared"
+
+        def write(connection: Connection) -> None:
+            # A process that was paused has lost its turn to one that has told the user that nothing was written.
+            lost = "select 1 from datasette_agent_conversations where id = ? and coalesce(holder, '') != ?"
+            if is_last_word and connection.execute(lost, [change.conversation, self._storage.process]).fetchone():
+                raise DataError("Another process has taken over this conversation. Nothing was written.")
+            connection.execute(sql, [*values, data])
+
+        self._storage.wait_for(write, about=change.conversation or change.id, durable=is_last_word)
 
     def keep(self, change: str, number: int, part: bytes) -> None:
         sql = """insert into datasette_agent_images select :change, :number, coalesce(max(part), 0) + 1, :data
                  from datasette_agent_images where change = :change and number = :number"""
-        self._storage.wait_for(lambda db: db.execute(sql, {"change": change, "number": number, "data": part}))
+        values = {"change": change, "number": number, "data": part}
+        self._storage.wait_for(lambda db: db.execute(sql, values), about=change)
 
     def parts(self, change: str, number: int) -> Iterator[bytes]:
         sql = """select part, data from datasette_agent_images
                  where change = ? and number = ? and part > ? order by part limit 1"""
         row = (0, b"")
-        while row := self._storage.wait_for(lambda db: db.execute(sql, [change, number, row[0]]).fetchone()):
+        while row := self._storage.wait_for(
+            lambda db: db.execute(sql, [change, number, row[0]]).fetchone(), about=change
+        ):
             yield row[1]
 
     def discard(self, change: str) -> None:
-        self._storage.wait_for(lambda db: _delete(db, "id = ?", change))
+        self._storage.wait_for(lambda db: _delete(db, "id = ?", change), about=change)
+
+    def is_of_our_copy(self, change: Change) -> bool:
+        return not change.copy or change.copy == copy_of(self._datasette, change.database)
 
     def unsettled(self, database: str) -> list[Change]:
-        return self._storage.wait_for(
-            lambda db: _select(db, "status in ('open', 'prepared') and database_name = ?", database)
-        )
+        """Not those of another copy, of which our rows and our write lock say nothing."""
+        condition = "status in ('open', 'prepared') and database_name = ?"
+        found = self._storage.wait_for(lambda db: _select(db, condition, database), about=database)
+        return [change for change in found if self.is_of_our_copy(change)]
 
     async def unsettled_databases(self) -> list[str]:
         sql = "select distinct database_name from datasette_agent_changes where status in ('open', 'prepared')"
@@ -121,19 +139,25 @@ class Ledger:
 
     async def made_in(self, conversation: str, call: str | None = None) -> Change | None:
         """The latest change of a conversation, or of one of its calls."""
-        found = await self._shown(
-            "conversation = ? and call = coalesce(?, call) order by id desc limit 1", conversation, call
-        )
+        condition = "conversation = ? and call = coalesce(?, call) order by id desc limit 1"
+        in_doubt = f"status = 'prepared' and {condition}"
+        if await self._storage.read(lambda db: bool(call and _select(db, in_doubt, conversation, call))):
+            raise DataError(
+                "The machine that was applying this change stopped, and only it can tell whether it was applied. "
+                "Once it is back, the history of changes will say. Do not try again before then."
+            )
+        found = await self._shown(condition, conversation, call)
         return next(iter(found), None)
 
     async def latest(self, before: str, limit: int) -> list[Change]:
         return await self._shown("id < ? order by id desc limit ?", before, limit)
 
     async def forget_older_than(self, days: float) -> None:
-        limit = (datetime.now(UTC) - timedelta(days=days)).isoformat()
-        old = "select id from datasette_agent_changes where at < ? and status in ('applied', 'unknown')"
-        for (change,) in await self._storage.read(lambda db: db.execute(old, [limit]).fetchall()):
-            await self._storage.write(functools.partial(_delete, condition="id = ?", value=change))
+        """One that is unsettled gets a day at least: it may be under way, or its machine may come back."""
+        limits = [(datetime.now(UTC) - timedelta(days=age)).isoformat() for age in (days, 1)]
+        old = "select id from datasette_agent_changes where at < ? and (status in ('applied', 'unknown') or at < ?)"
+        for (change,) in await self._storage.read(lambda db: db.execute(old, limits).fetchall()):
+            await self._storage.write(functools.partial(_delete, condition="id = ?", value=change), about=change)
 
     async def _shown(self, condition: str, *values: object) -> list[Change]:
         return await self._storage.read(

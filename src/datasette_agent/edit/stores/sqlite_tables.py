@@ -81,14 +81,14 @@ class Tables:
 
     def load(self, connection: Connection, ref: str, version: int | None = None) -> Stored:
         """The latest version by default. One statement, so it needs no transaction to be consistent."""
-        up_to = "object_id = :ref and version <= coalesce(:version, 1e18)"
+        up_to = "object_id = :ref and version <= :version"
         rows = connection.execute(
-            f"""select version, kind, splices, data, iif(kind = 'delta', null, metadata)
+            f"""select version, kind, splices, data, case when kind != 'delta' then metadata end
             from {self._versions} join {self._objects} on id = object_id
             where {up_to} and version >= (
                 select version from {self._versions} where {up_to} and kind != 'delta' order by version desc limit 1
             ) order by version""",
-            {"ref": ref, "version": version},
+            {"ref": ref, "version": version or 2**62},
         ).fetchall()
         if not rows or version not in (None, rows[-1][0]):
             raise NotFound(ref if version is None else f"{ref}, version {version}")
@@ -120,6 +120,8 @@ class Tables:
 
     def _import(self, connection: Connection) -> None:
         """Copy what datasette-agent-edit stored. Its tables stay as they are."""
+        if not isinstance(connection, Connection):  # the agent also keeps these tables in PostgreSQL
+            return
         present = "select count(*) from sqlite_master where type = 'table' and name collate nocase in (?, ?)"
         if connection.execute(present, self._imported_names).fetchone()[0] < 2:
             return

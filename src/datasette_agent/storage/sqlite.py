@@ -1,44 +1,23 @@
-"""Where our state lives, and the one thread that touches it."""
+"""State in a SQLite file, and the one thread that touches it."""
 
 import asyncio
 import hashlib
 import os
 import re
-import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
 
 import platformdirs
 
-from .common import PLUGIN, T, per_instance
-from .internals.datasette import persistent_internal_path
-from .migrations import migrate
+from ..common import PLUGIN, T
+from ..migrations import NewerFormat, migrate
+from .base import CANNOT, Connection, Storage, StorageError
 
 LOCK_WAIT_SECONDS = 10
-
-
-class StorageError(Exception):
-    """Our own state cannot be read or written."""
-
-
-class Cursor(Protocol):
-    @property
-    def rowcount(self) -> int: ...
-    def fetchone(self) -> Any: ...
-    def fetchall(self) -> list[Any]: ...
-    def __iter__(self) -> Iterator[Any]: ...
-
-
-class Connection(Protocol):
-    """One transaction. Its SQL must suit both SQLite and PostgreSQL, with `?` or `:name` for values."""
-
-    def execute(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ..., /) -> Cursor: ...
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any] | Mapping[str, Any]], /) -> object: ...
 
 
 def data_folder() -> Path:
@@ -55,48 +34,25 @@ def state_file(first_database: str | Path) -> Path | None:
     return folder / f"{stem}-{digest}.db" if os.access(folder, os.W_OK) else None
 
 
-class Storage:
+class SqliteStorage(Storage):
     def __init__(self, path: Path | None) -> None:
+        super().__init__()
         self.path = path  # None: in memory, for as long as the process lives
         self._thread = ThreadPoolExecutor(1, "agent-state")
         self._connection: sqlite3.Connection | None = None
         self._is_durable = False
-        self._secrets: dict[str, str] = {}
 
     @property
-    def is_temporary(self) -> bool:
-        return self.path is None
+    def place(self) -> str:
+        return str(self.path or "memory")
 
     @property
     def exists(self) -> bool:
         """The file is made at first use, so that a site where nobody chats leaves none behind."""
         return self._connection is not None or (self.path is not None and self.path.exists())
 
-    async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, "begin", work)
-
-    async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, "begin immediate", work)
-
-    def wait_for(self, work: Callable[[sqlite3.Connection], T], *, durable: bool = False) -> T:
-        """A write from another thread, which blocks. A durable one, and all before it, survive a power cut too."""
-        return self._thread.submit(self._transact, "begin immediate", work, durable).result()
-
-    async def secret(self, name: str) -> str:
-        """A random key that outlives restarts, as Datasette's own secret by default does not."""
-
-        def ensure(connection: sqlite3.Connection) -> str:
-            insert = "insert into datasette_agent_secrets values (?, ?) on conflict do nothing"
-            connection.execute(insert, [name, secrets.token_hex(32)])
-            select = "select value from datasette_agent_secrets where name = ?"
-            return str(connection.execute(select, [name]).fetchone()[0])
-
-        if name not in self._secrets:
-            self._secrets[name] = await self.write(ensure)
-        return self._secrets[name]
-
     async def scrub(self) -> None:
-        """Leave no copy of what has been deleted in the write-ahead log."""
+        """Deleted rows are overwritten already, but for the write-ahead log."""
 
         def checkpoint() -> None:
             if self._connection:
@@ -112,7 +68,13 @@ class Storage:
 
         await asyncio.get_running_loop().run_in_executor(self._thread, disconnect)
 
-    def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T], durable: bool = False) -> T:
+    def _read(self, work: Callable[[Connection], T]) -> Future[T]:
+        return self._thread.submit(self._transact, "begin", work)
+
+    def _write(self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
+        return self._thread.submit(self._transact, "begin immediate", work, durable)
+
+    def _transact(self, begin: str, work: Callable[[Connection], T], durable: bool = False) -> T:
         try:
             connection = self._connection = self._connection or self._connect()
             if durable != self._is_durable:
@@ -121,8 +83,8 @@ class Storage:
             with connection:
                 connection.execute(begin)
                 return work(connection)
-        except (sqlite3.Error, OSError) as error:
-            raise StorageError(f"The agent's history cannot be read or saved: {error}") from error
+        except (sqlite3.Error, OSError, NewerFormat) as error:
+            raise StorageError(f"{CANNOT}: {error}") from error
 
     def _connect(self) -> sqlite3.Connection:
         if self.path and not self.path.exists():
@@ -135,13 +97,8 @@ class Storage:
             time.sleep(0.05)
         connection.execute("pragma synchronous = normal")  # a commit survives any crash of the process
         connection.execute("pragma secure_delete = on")
+        connection.create_function("clock", 0, time.time)
         with connection:
             connection.execute("begin immediate")
             migrate(connection)
         return connection
-
-
-@per_instance
-def storage_of(datasette: Any) -> Storage:
-    files = [database.path for database in datasette.databases.values() if not database.is_memory]
-    return Storage(persistent_internal_path(datasette) or (state_file(files[0]) if files else None))
