@@ -14,10 +14,13 @@ from datasette.app import Datasette
 from datasette.plugins import pm
 from mergedeep import merge
 
+from datasette_agent.builtin.services import agent_of, supervisor_of
 from datasette_agent.runtime import prompter
+from datasette_agent.settings import settings_of
+from datasette_agent.storage import storage_of
 from datasette_agent.testing import Chat, ScriptedModel, call
 
-pytest_plugins = ["support.browser", "support.servers"]
+pytest_plugins = ["support.browser", "support.postgres", "support.servers"]
 
 SHOP = """
 create table vendors (id integer primary key, name text not null unique, country text);
@@ -66,18 +69,37 @@ def plugin():
 
 
 class Site:
-    """A real Datasette on real files, with the scripted model."""
+    """A real Datasette on real files, with the scripted model. On PostgreSQL, it may have a worker beside it."""
 
-    def __init__(self, files, model, config, options):
+    def __init__(self, files, model, config, options, has_worker):
         self.files, self.model, self.config, self.options = files, model, config, options
+        self.has_worker, self.worker = has_worker, None
 
     async def start(self):
         self.datasette = Datasette(self.files, config=copy.deepcopy(self.config), **self.options)
         await self.datasette.client.get("/-/versions.json")
+        if self.has_worker:
+            await self.start_worker()
         return self
 
-    async def restart(self, *chats):
+    async def start_worker(self):
+        from datasette_agent.storage import jobs
+
+        self.worker = Datasette(self.files, config=copy.deepcopy(self.config), **self.options | {"internal": None})
+        agent_of(self.worker).is_worker = True
+        await self.worker.start_background_tasks()
+        parameters, slots = storage_of(self.worker).parameters, settings_of(self.worker).concurrent_runs
+        self.working = asyncio.create_task(jobs.work(parameters, supervisor_of(self.worker).work_on, slots, 0))
+
+    async def stop(self):
+        if self.worker:
+            self.working.cancel()
+            await asyncio.wait([self.working])
+            await self.worker.invoke_shutdown()
         await self.datasette.invoke_shutdown()
+
+    async def restart(self, *chats):
+        await self.stop()
         await self.start()
         for chat in chats:
             chat.datasette = self.datasette
@@ -120,23 +142,24 @@ def shop_file(tmp_path):
 
 
 @pytest.fixture
-async def make_site(tmp_path, model):
+async def make_site(tmp_path, model, state_url):
     sites = []
 
-    async def make(script=SHOP, *, config=None, settings=None, others=None, hide=(), grant=(), **options):
+    async def make(script=SHOP, *, config=None, settings=None, others=None, hide=(), grant=(), worker=True, **options):
         scripts = {"data": script, **(others or {})}
         files = [make_database(tmp_path / f"{name}.db", sql) for name, sql in scripts.items()]
         extra = {
-            "plugins": {"datasette-agent": settings or {}},
+            "plugins": {"datasette-agent": ({"state_url": state_url} if state_url else {}) | (settings or {})},
             "databases": {"data": {"tables": {table: {"allow": {"id": "boss"}} for table in hide}}},
             "permissions": {action: {"id": "*"} for action in grant},
         }
-        sites.append(Site(files, model, merge(model.config, extra, config or {}), options))
+        has_worker = worker and state_url and {"datasette-agent-background", "datasette-agent-explore"} & set(grant)
+        sites.append(Site(files, model, merge(model.config, extra, config or {}), options, has_worker))
         return await sites[-1].start()
 
     yield make
     for site in sites:
-        await site.datasette.invoke_shutdown()
+        await site.stop()
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from datasette_agent.api import get_background_agent_status, start_background_ag
 from datasette_agent.testing import Chat, Reply, call
 from datasette_agent.tools import AgentTool
 
+pytestmark = pytest.mark.usefixtures("state")
+
 GRANTS = ["datasette-agent-background", "execute-write-sql", "delete-row"]
 FINISH = call("mark_finished", final_message="All done.")
 DELETE = call("execute_write_sql", database="data", statements=["delete from payments"])

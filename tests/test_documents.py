@@ -2,6 +2,8 @@ import pytest
 
 from datasette_agent.testing import call
 
+pytestmark = pytest.mark.usefixtures("state")
+
 ANA = {"id": "ana"}
 
 

@@ -1,5 +1,4 @@
 import re
-import sqlite3
 import stat
 
 import pytest
@@ -15,7 +14,8 @@ ANA = {"id": "ana"}
 def paths(conversation):
     filled = {"id": conversation, "request": "x", "seq": 1, "format": "md", "database": "data", "table": "vendors"}
     filled |= dict.fromkeys(["document", "run"], "0" * 26)
-    return [(method, "/-/agent" + path.format_map(filled)) for method, path, _ in ROUTES if path != "/sign-in"]
+    open_to_all = ("/sign-in", "/shared/{token}")
+    return [(method, "/-/agent" + path.format_map(filled)) for method, path, _ in ROUTES if path not in open_to_all]
 
 
 async def test_every_route_checks_permission_method_and_owner(site):
@@ -66,7 +66,7 @@ async def test_each_anonymous_browser_has_its_own_history_across_restarts(make_s
     assert [(await get(path, cookies=jar)).status_code for jar in (cookies, {}, forged)] == [200, 403, 403]
 
 
-async def test_history_is_private_on_disk_and_outlives_a_restart(site):
+async def test_history_is_private_on_disk_and_outlives_a_restart(site, state, state_url):
     chat = await site.chat()
     site.model.will(call("sql_query", database="data", sql="select name from vendors"), "Two vendors.")
     await chat.send("x" * 101)
@@ -77,19 +77,18 @@ async def test_history_is_private_on_disk_and_outlives_a_restart(site):
     assert re.findall(r"^(?:#+ .*|</?details>)", markdown, re.M) == [
         f"# {'x' * 100}...", "## User", "## Agent", "<details>", "</details>", "## User", "## Agent",
     ]  # fmt: skip
-    assert stat.S_IMODE(storage_of(site.datasette).path.stat().st_mode) == 0o600
+    assert state_url or stat.S_IMODE(storage_of(site.datasette).path.stat().st_mode) == 0o600
     assert site.sql("select count(*) from sqlite_master where name like '%agent%'") == [(0,)]
 
 
-async def test_state_from_a_newer_release_is_refused_and_left_alone(site):
-    await site.chat()
+async def test_state_from_a_newer_release_is_refused_and_left_alone(site, state):
+    await storage_of(site.datasette).write(lambda db: db.execute("insert into datasette_agent_migrations values (999)"))
     await site.datasette.invoke_shutdown()
-    with sqlite3.connect(storage_of(site.datasette).path) as state:
-        state.execute("insert into datasette_agent_migrations values (999)")
     with pytest.raises(StartupError, match="newer datasette-agent"):
         await site.start()
 
 
+@pytest.mark.parametrize("state_url", [None])
 async def test_a_site_with_nowhere_to_write_says_so(make_site, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "file"))

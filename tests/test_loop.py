@@ -321,6 +321,7 @@ async def test_a_refusal_shortens_no_other_conversation(site):
 
 
 @pytest.mark.parametrize("safe", [False, True])
+@pytest.mark.usefixtures("state")
 async def test_after_a_restart_only_a_safe_call_is_run_again(site, plugin, eventually, safe):
     gate = Gate(safe_to_repeat=safe)
     plugin(tools=[gate.tool])
@@ -336,6 +337,7 @@ async def test_after_a_restart_only_a_safe_call_is_run_again(site, plugin, event
     assert ("interrupted" in str(site.model.results[0])) != safe
 
 
+@pytest.mark.usefixtures("state")
 async def test_a_turn_is_not_resumed_for_an_actor_who_has_lost_the_permission(site, gate, eventually):
     site.model.will(call("gate"))
     chat = await site.chat()
@@ -352,6 +354,7 @@ async def test_a_turn_is_not_resumed_for_an_actor_who_has_lost_the_permission(si
     assert (await eventually(last_event)).outcome == "failed" and len(site.model.requests) == 1
 
 
+@pytest.mark.usefixtures("state")
 async def test_two_processes_share_a_conversation(make_site, gate, eventually, monkeypatch):
     monkeypatch.setattr(log, "LEASE_SECONDS", 60)
     one, two = await make_site(), await make_site()

@@ -19,6 +19,11 @@ def old_tables(path):
 
 
 @pytest.fixture
+def state_url():
+    """The import is into the file that has the old tables."""
+
+
+@pytest.fixture
 def internal(tmp_path):
     return shutil.copyfile(Path(__file__).parent / "fixtures/reference-0.4a0-internal.db", tmp_path / "internal.db")
 

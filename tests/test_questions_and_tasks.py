@@ -4,6 +4,8 @@ import pytest
 
 from datasette_agent.testing import Reply, Turn, call
 
+pytestmark = pytest.mark.usefixtures("state")
+
 
 async def test_three_kinds_of_question_across_a_restart(site, examples):
     site.model.will(call("order_lunch"))

@@ -41,6 +41,7 @@ async def test_a_saved_query_is_private_and_outlives_restarts_with_its_later_cha
 
 
 @pytest.mark.parametrize("first", ["serve", "plain"])
+@pytest.mark.usefixtures("state")
 async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop_file, eventually, first):
     async def start(kind):
         # `datasette agent serve` has the state file as its internal database; the other commands have a temporary one.
@@ -75,6 +76,7 @@ async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop
     assert await all_answer([winner])
 
 
+@pytest.mark.usefixtures("state")
 async def test_a_configured_query_hides_a_saved_one_and_does_not_replace_it(make_site, site):
     await (await site.chat()).stream("/save-query", {"database": "data", "name": "by_country", "sql": SQL})
     configured = await make_site(config={"databases": {"data": {"queries": {"by_country": "select 5"}}}})

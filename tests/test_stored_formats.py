@@ -9,6 +9,8 @@ import pytest
 
 from datasette_agent.testing import Chat
 
+pytestmark = pytest.mark.usefixtures("state")
+
 ANA = {"id": "ana"}
 GRANTS = ["execute-write-sql", "insert-row", "update-row", "delete-row", "alter-table", "datasette-agent-explore"]
 CHANGE = (
@@ -17,11 +19,13 @@ CHANGE = (
 
 
 @pytest.fixture
-async def site(make_site, shop_file, tmp_path):
+async def site(make_site, shop_file, tmp_path, state_url, copy_state):
     with closing(sqlite3.connect(shop_file)) as connection:
         connection.executescript(CHANGE)
     state = shutil.copyfile(Path(__file__).parent / "fixtures/state-format-1.db", tmp_path / "state.db")
-    site = await make_site(grant=GRANTS, settings={"change_history_days": 36_500}, internal=str(state))
+    if state_url:
+        assert copy_state(state_url, "--internal", state).exit_code == 0
+    site = await make_site(grant=GRANTS, settings={"change_history_days": 36_500}, internal=str(state), worker=False)
     site.get = lambda path: site.datasette.client.get(f"/-/agent{path}", actor=ANA)
     listed = (await site.get("/api/history")).json()["conversations"]
     site.chats = {item["title"]: Chat(site.datasette, ANA, item["id"]) for item in listed}

@@ -1,13 +1,12 @@
 import itertools
 
 import pytest
-from crud_support import postgres_engine, postgres_server, sqlite_engine
+from crud_support import postgres_engine, sqlite_engine
 
 
 @pytest.fixture(scope="session")
-def crud_postgres_url():
-    with postgres_server() as url:
-        yield url
+def crud_postgres_url(postgres):
+    return postgres.url().replace("postgresql:", "postgresql+psycopg:")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -1,17 +1,11 @@
 """Real databases for the CRUD tests."""
 
 import json
-import os
-import pwd
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-import pytest
 from sqlalchemy import create_engine
 
 from datasette_agent.crud import db_tools
@@ -19,34 +13,6 @@ from datasette_agent.crud import db_tools
 DATA = Path(__file__).parent / "data"
 PEOPLE = (DATA / "people.sql").read_text()
 EVENTS = (DATA / "events.sql").read_text()
-
-
-@contextmanager
-def postgres_server():
-    """A throwaway PostgreSQL that listens only on a socket in its own folder."""
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
-    if not programs:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL is not installed")
-    user = None
-    if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-        user = "postgres" if any(entry.pw_name == "postgres" for entry in pwd.getpwall()) else "nobody"
-    with tempfile.TemporaryDirectory(prefix="crud-pg-") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [programs[-1] / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        # A collation and a time zone unlike the filters' own, so that leaning on either shows.
-        locale = ["--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
-        run("initdb", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync", *locale)
-        options = f"-k {folder} -c listen_addresses='' -c fsync=off -c timezone=Asia/Tokyo"
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
-        try:
-            yield f"postgresql+psycopg://test@/postgres?host={folder}"
-        finally:
-            run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
 def sqlite_engine(path, script, **options):

@@ -25,6 +25,17 @@ class Server:
         self.process.communicate()
 
 
+class Worker(Server):
+    """`datasette agent worker` in a process of its own."""
+
+    def start(self):
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "datasette", "agent", "worker", *self.arguments]
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+        assert any(line.startswith("Working") for line in self.process.stdout), self.log.read_text()
+        return self
+
+
 @pytest.fixture
 def serve(tmp_path):
     servers = []
