@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from datasette_agent.builtin.conversations import search as searching
 from datasette_agent.storage import storage_of
 from datasette_agent.testing import Chat, Reply, call
 
@@ -178,3 +179,10 @@ async def test_the_html_export_keeps_text_as_text(site, model):
     assert response.headers["content-disposition"] == 'attachment; filename="u-hi-u.html"'
     assert [tag for tag in ("<script", "<i>", "<u>", "<img", '<link rel="style') if tag in response.text] == []
     assert all(text in response.text for text in ("<strong>Bold</strong>", ">9223372036854775801<", ">0.3<"))
+
+
+async def test_waiting_conversations_do_not_hold_up_the_index(make_site, monkeypatch):
+    monkeypatch.setattr(searching, "BATCH", 2)
+    site = await make_site(grant=WRITER)
+    chats = [await said(site, "/sql delete from salaries") for _ in range(3)]
+    assert len(await found(site, "salaries")) == len(chats)

@@ -14,6 +14,7 @@ from ..builtin.conversations.search import Hit, search
 from ..common import Json
 from ..runtime.agent import Refused
 from ..runtime.usage import Usage, usage_by_turn
+from ..storage import StorageError
 from .visit import Visit
 
 PAGE = 50
@@ -44,6 +45,10 @@ async def find(visit: Visit) -> Any:
 
 async def jump_items(datasette: Any, request: Any) -> list[Any]:
     """For Datasette's "/" menu, which filters by `search_text` once more."""
+    try:
+        hits = await _hits(Visit(datasette, request), limit=JUMP_HITS)
+    except StorageError:  # the rest of that menu does not need our state
+        return []
     return [
         JumpSQL.menu_item(
             label=hit.title,
@@ -52,7 +57,7 @@ async def jump_items(datasette: Any, request: Any) -> list[Any]:
             search_text=request.args["q"],
             item_type="conversation",
         )
-        for hit in await _hits(Visit(datasette, request), limit=JUMP_HITS)
+        for hit in hits
     ]
 
 

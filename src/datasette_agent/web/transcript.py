@@ -31,7 +31,8 @@ def _json(value: object) -> str:
 def _call(name: str, summary: Summary, arguments: Json) -> Json:
     result: Json = summary.value if isinstance(summary.value, dict) else {}
     call: Json = {"sentence": summary.sentence, "error": summary.error}
-    if name in (*LOOK_UPS, "describe_table"):  # they name tables that the conversation may never have used
+    # These name tables and documents that the conversation may never have used.
+    if name in (*LOOK_UPS, "describe_table") or (name == "document" and "documents" in result):
         return call
     call["code"] = [arguments["sql"], _json(arguments.get("params"))] if "sql" in arguments else [_json(arguments)]
     if summary.rows is not None and "_chart" in result:

@@ -20,9 +20,9 @@ MOST_TERMS = 12
 BATCH = 100
 AROUND = 50  # characters of a snippet before its match; twice as many follow
 _MARKS = re.compile(r"\*\*|`|^#+ ", re.MULTILINE)
-_STALE = f"""select id, coalesce(title, ''), coalesce(s.head, 0), coalesce(words, '')
+_STALE = """select id, coalesce(title, ''), c.head, coalesce(s.head, 0), coalesce(words, '')
              from datasette_agent_conversations as c left join datasette_agent_search as s on conversation = id
-             where owner = ? and c.head > coalesce(s.head, 0) limit {BATCH}"""
+             where owner = ? and c.head > coalesce(s.head, 0) limit ?"""
 _STORE = """insert into datasette_agent_search select id, ?, ? from datasette_agent_conversations
             where id = ? and coalesce(title, '') = ?
             on conflict (conversation) do update set head = excluded.head, words = excluded.words"""
@@ -52,23 +52,27 @@ def _texts(entries: list[Entry]) -> Iterator[tuple[int, str]]:
                 yield turn, event.text
 
 
-def _unindexed(connection: Connection, owner: str) -> list[tuple[str, str, str, list[Entry]]]:
+@dataclass(frozen=True)
+class _Unindexed:
+    conversation: str
+    title: str
+    known: str
+    entries: list[Entry]
+    head: int  # how far these reach
+
+    def row(self) -> tuple[int, str, str, str]:
+        text = " ".join([self.title, *(text for _, text in _texts(self.entries))])
+        return self.head, f" {' '.join({*self.known.split(), *stems(text)})} ", self.conversation, self.title
+
+
+def _unindexed(connection: Connection, owner: str) -> list[_Unindexed]:
     found, room = [], 4 * PAGE
-    for conversation, title, head, words in connection.execute(_STALE, [owner]).fetchall():
-        found.append((conversation, title, words, entries := outline_page(connection, conversation, head)))
+    for conversation, title, head, indexed, words in connection.execute(_STALE, [owner, BATCH]).fetchall():
+        entries = outline_page(connection, conversation, indexed)
+        found.append(_Unindexed(conversation, title, words, entries, entries[-1].seq if len(entries) == PAGE else head))
         if (room := room - len(entries)) < 0:
             break
-    return [each for each in found if each[3]]
-
-
-def _index_rows(found: list[tuple[str, str, str, list[Entry]]]) -> list[tuple[int, str, str, str]]:
-    def words(known: str, text: str) -> str:
-        return f" {' '.join({*known.split(), *stems(text)})} "
-
-    return [
-        (entries[-1].seq, words(known, " ".join([title, *(text for _, text in _texts(entries))])), conversation, title)
-        for conversation, title, known, entries in found
-    ]
+    return found
 
 
 async def _catch_up(storage: Storage, owner: str) -> None:
@@ -76,7 +80,7 @@ async def _catch_up(storage: Storage, owner: str) -> None:
         connection.executemany(_STORE, rows)
 
     while found := await storage.read(partial(_unindexed, owner=owner)):
-        rows = await asyncio.to_thread(_index_rows, found)
+        rows = await asyncio.to_thread(lambda: [each.row() for each in found])
         await storage.write(store)
 
 
