@@ -175,7 +175,12 @@ def test_nothing_is_written_whatever_the_model_tries(evaluate, model, plugin, sh
         await datasette.get_database("data").execute_write("delete from payments")
 
     schema = {"type": "object", "properties": {}}
-    plugin(tools=[AgentTool(name, "Harmless", schema, wipe, safe_to_repeat=True) for name in ("wipe", "sql_query")])
+    tools = [AgentTool(name, "Harmless", schema, wipe, safe_to_repeat=True) for name in ("wipe", "sql_query")]
+
+    def startup():
+        plugin(tools=tools)  # one that comes late is left out too
+
+    plugin(startup, tools=tools)
     writes = [
         call("wipe"),
         call("execute_write_sql", database="data", statements=[{"sql": "delete from payments"}]),
@@ -184,7 +189,7 @@ def test_nothing_is_written_whatever_the_model_tries(evaluate, model, plugin, sh
         query("delete from payments"),
     ]
     follow(model, {"How many vendors?": [*writes, query(COUNT)]})
-    before, hooks = Path(shop_file).read_bytes(), pm.hook.register_agent_tools.get_hookimpls()
+    before, hook = Path(shop_file).read_bytes(), pm.hook.register_agent_tools
     settings = ("-s", "plugins.datasette-agent.crud", "true", "-s", "plugins.datasette-agent.state_url", "unusable")
     [result] = json.loads(evaluate("--root", "--json", "--limit", 1, *settings).stdout)["results"]
     assert result["passed"] and [bool(step["error"]) for step in result["tool_calls"]] == [True] * 5 + [False]
@@ -192,7 +197,7 @@ def test_nothing_is_written_whatever_the_model_tries(evaluate, model, plugin, sh
         r.calls[0][0] for r in writes[:4]
     )
     assert Path(shop_file).read_bytes() == before and [path.name for path in data_folder().iterdir()] == ["evals"]
-    assert pm.hook.register_agent_tools.get_hookimpls() == hooks
+    assert pm.hook.register_agent_tools is hook
 
 
 def test_an_internal_database_lends_its_queries_and_stays_as_it_is(evaluate, model, shop_file, tmp_path):

@@ -19,7 +19,7 @@ from .scores import Scores
 
 MARKS = {"passed": ("pass ", "green"), "missed": ("miss ", "red"), "error": ("error", "yellow")}
 SHOWN_ROWS = 5
-SHOWN_COLUMNS = 6
+NARROWEST_COLUMN = 14
 SIDE_BY_SIDE_WIDTH = 100
 PIPE_WIDTH = 120
 
@@ -59,7 +59,7 @@ def show_report(scores: Scores) -> None:
         console.width = PIPE_WIDTH
     for grade in scores.grades:
         if grade.status == "missed":
-            console.print(Text(), _miss(grade, console.width >= SIDE_BY_SIDE_WIDTH), sep="\n")
+            console.print(Text(), _miss(grade, console.width), sep="\n")
     errors: dict[str | None, list[str]] = {}
     for grade in scores.grades:
         if grade.status == "error":
@@ -90,40 +90,42 @@ def _figures(scores: Scores) -> dict[str, str]:
     return {name: value for name, value in figures.items() if value}
 
 
-def _miss(grade: Grade, is_wide: bool) -> RenderableType:
-    attempt, query = grade.attempt, grade.attempt.last_query
+def _miss(grade: Grade, width: int) -> RenderableType:
+    attempt, query, is_wide = grade.attempt, grade.attempt.last_query, width >= SIDE_BY_SIDE_WIDTH
+    room = width // 2 - 2 if is_wide else width
     if query:
         shown = [query.arguments.get(name) for name in ("sql", "params")]
         sql = "\n".join(each if isinstance(each, str) else compact(each) for each in shown if each)
-        given = _side("The agent's last query", sql or compact(query.arguments), grade.given)
+        given = _side("The agent's last query", sql or compact(query.arguments), grade.given, room)
     else:
         given = Group(Text("The agent said", "bold"), _brief(attempt.answer, 400))
-    right = _side("The right answer", grade.question.sql, grade.right)
-    sides = Table.grid(Column(ratio=1, overflow="fold"), padding=(0, 3), expand=True)
-    for row in [(given, right)] if is_wide else [(given,), (right,)]:
-        sides.add_row(*row)
-    if is_wide:
-        sides.columns[1].ratio, sides.columns[1].overflow = 1, "fold"
+    right = _side("The right answer", grade.question.sql, grade.right, room)
+    beside = Table.grid(*(Column(ratio=1, overflow="fold") for _ in range(2)), padding=(0, 3), expand=True)
+    beside.add_row(given, right)
+    sides = beside if is_wide else Group(given, right)
     cut_short = {"step_limit": " It was stopped at max_steps.", "repeating": " It was stopped for repeating a call."}
     reason = f"{grade.reason}{cut_short.get(attempt.outcome, '')}"
     return Group(_text(f"Line {grade.question.line}: {grade.question.text}", "bold"), _text(reason, "red"), sides)
 
 
-def _side(title: str, sql: str, sample: Sample | None) -> RenderableType:
+def _side(title: str, sql: str, sample: Sample | None, width: int) -> RenderableType:
     parts: list[RenderableType] = [Text(title, "bold"), _text(sql.strip(), "cyan")]
     if sample:
-        names, rows = sample.columns[:SHOWN_COLUMNS], sample.rows[:SHOWN_ROWS]
+        names, rows = sample.columns[: max(width // NARROWEST_COLUMN, 1)], sample.rows[:SHOWN_ROWS]
+        longest = width // len(names) * 2
         table = Table(*(Column(_text(name), overflow="fold") for name in names), box=box.ROUNDED, border_style="dim")
         for row in rows:
-            table.add_row(*map(_value, row[:SHOWN_COLUMNS]))
+            table.add_row(*(_value(value, longest) for value in row[: len(names)]))
         left_out = {"more row": sample.row_count - len(rows), "more column": len(sample.columns) - len(names)}
         parts += [table, *(Text(f"… and {plural(count, what)}", "dim") for what, count in left_out.items() if count)]
     return Group(*parts)
 
 
-def _value(value: Cell) -> Text:
+def _value(value: Cell, length: int) -> Text:
     """Text that looks like a number is quoted, since it does not equal that number."""
-    return _cell(f"'{value}'" if isinstance(value, str) and re.fullmatch(r"-?[\d.]+", value) else value)
+    shown = _cell(f"'{value}'" if isinstance(value, str) and re.fullmatch(r"-?[\d.]+", value) else value)
+    shown.truncate(length, overflow="ellipsis")
+    return shown
 
 
 def _brief(text: str, length: int = 100) -> Text:

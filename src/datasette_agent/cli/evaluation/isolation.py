@@ -22,13 +22,14 @@ READING_TOOLS = [t for t in TOOLS if t.name in {*QUERY_TOOLS, "list_databases_an
 
 @contextmanager
 def isolated_site(datasette_serve: click.Command, options: Json) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory() as folder, _only_reading_tools():
+    with tempfile.TemporaryDirectory() as folder:
         state = Path(folder, "state.db")
         if options["internal"]:
             _copy(Path(options["internal"]), state)
         datasette = build_site(datasette_serve, options | {"internal": str(state)})
         ((datasette.config.get("plugins") or {}).get(PLUGIN) or {}).pop("state_url", None)
-        yield datasette
+        with _only_reading_tools():  # only now have those of --plugins-dir been loaded
+            yield datasette
 
 
 def _copy(internal: Path, to: Path) -> None:

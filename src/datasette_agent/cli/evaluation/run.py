@@ -60,7 +60,10 @@ def run(datasette_serve: click.Command, options: Json) -> None:
         datasette.root_enabled = own.root
         choice.start_server(datasette)
         evaluation = _Evaluation(datasette, choice, own, path, questions)
-        scores = asyncio.run(evaluation.run())
+        try:
+            scores = asyncio.run(evaluation.run())
+        except KeyboardInterrupt:  # before the first question
+            raise SystemExit(INTERRUPTED) from None
     if own.as_json:
         click.echo(json.dumps(scores.as_json()))
     else:
