@@ -62,6 +62,40 @@ async def test_values_are_found_however_the_question_spells_them(ready, question
     assert f"cities.name includes {spellings}\n" in await (await ready(CITIES)).prompt(question)
 
 
+async def test_a_word_that_names_a_table_brings_no_value_that_merely_contains_it(ready):
+    site = await ready(CITIES + "insert into cities (name) values ('Kansas City');")
+    assert "Kansas" not in await site.prompt("How many cities?")
+    assert "includes 'Kansas City'" in await site.prompt("Which cities are in kansas?")
+
+
+async def test_secrets_are_not_given_as_samples(ready):
+    columns = "password, PasswordHash, api_key, access_token, secretary"
+    site = await ready(f"create table staff ({columns}); insert into staff values ('s3a', 's3b', 's3c', 's3d', 'Ana')")
+    prompt = await site.prompt("staff?")
+    assert "staff(password, " in prompt and "secretary is one of 'Ana'" in prompt and "s3" not in prompt
+
+
+async def test_a_small_model_is_told_the_values_of_only_the_likeliest_tables(ready):
+    for tokens, tables in ((8_000, 4), (50_000, 10)):
+        prompt = await (await ready("chinook", settings={"history_tokens": tokens})).prompt("Genres sold in brazil?")
+        assert prompt.count(" rows;") + prompt.count(" rows\n") == tables and "Genre: about 25 rows" in prompt
+        assert "Customer.Country includes 'Brazil'" in prompt
+
+
+async def test_without_grounding_the_model_is_told_how_to_look(ready):
+    site = await ready(settings={"schema_characters": 0, "values_in_prompt": False})
+    prompt = await site.prompt("Vendors in Brazil?")
+    assert "call describe_table" in prompt and "come with each message" not in prompt and "vendors(" not in prompt
+    note = (await site.use("search", query="brazil"))["note"]
+    assert "not searched on this site" in note and "describe_table" in note
+
+
+async def test_search_takes_a_table_where_a_database_is_asked_for(ready):
+    site = await ready(hide=["salaries"])
+    assert (await site.use("search", query="total", database="Payments"))["tables"][0]["table"] == "payments"
+    assert "no such database" in (await site.use("search", query="total", database="salaries"))["error"]
+
+
 async def test_changes_by_other_processes_are_followed(ready, eventually):
     site = await ready(CITIES)
     chat = await site.chat()

@@ -178,6 +178,9 @@ async def test_the_time_limit_names_itself(make_site):
         ("select nmae from vendors", "Did you mean name?"),
         ('select "nmae" from vendors', "Did you mean name?"),
         ("select v.amount from vendors v", "amount is a column of payments"),
+        ("select vendors.name from payments", "add: JOIN vendors ON payments.vendor_id = vendors.id"),
+        ("select name from vendors order by count(*)", "Add a GROUP BY"),
+        ("select name from vendors where id = ?", "Write the value into the SQL"),
         ("select * from data.vendors", "without a prefix"),
         ("-- nothing", "no SQL"),
         ("select '\0'", "null character"),
@@ -185,6 +188,14 @@ async def test_the_time_limit_names_itself(make_site):
 )
 async def test_mistakes_come_back_with_a_way_forward(site, sql, hint):
     assert hint in (await site.query(sql))["error"]
+
+
+async def test_the_joins_that_an_error_offers_run_and_avoid_hidden_tables(make_site):
+    site, sql = await make_site("chinook"), "select count(distinct Artist.Name) from InvoiceLine"
+    joins = (await site.query(sql))["error"].partition("add: ")[2]
+    assert joins.count("JOIN") == 3 and (await site.query(f"{sql} {joins}"))["rows"] == [[165]]
+    error = (await (await make_site("chinook", hide=["Album"])).query(sql))["error"]
+    assert "JOIN" not in error and "Album" not in error
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from ..data.exposure import exposed
 from ..data.ranking import TableKey, question_words, rank
 from ..data.schema import Table
 from ..data.value_index import Match, Place
+from ..data.words import name_stems
 from ..runtime.events import Note
 from ..settings import CrudSettings, instructions_of, settings_of
 from .schema_text import NO_REMARKS, WIDEST_TABLE, Remarks, facts_line, match_line, remarks_by_database, table_line
@@ -21,6 +22,7 @@ EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up lean
 MATCHES_SHARE = 0.12
 FACTS_SHARE = 0.25
 SPELLINGS = 12
+DESCRIBED_TABLES = 40
 TYPED_TABLES = 10  # less likely tables go without their types, so that more of them fit
 
 
@@ -29,6 +31,11 @@ def _basis(seen: Visible, with_values: bool) -> str:
     return (
         f"{zlib.crc32(repr((seen.version, [(t.name, len(t.columns)) for t in seen.listed], with_values)).encode()):08x}"
     )
+
+
+@functools.lru_cache(maxsize=8192)
+def _name_words(table: Table) -> frozenset[str]:
+    return frozenset(name_stems(" ".join([table.name, *(column.name for column in table.columns)])))
 
 
 @dataclass(frozen=True)
@@ -91,8 +98,10 @@ class Grounding:
             by_column.setdefault(match.place, []).append(match)
         return Found(tables, [found[:SPELLINGS] for found in by_column.values()], frozenset(weights))
 
-    def notes(self, questions: list[str], budget: int, schema_is_known: bool) -> list[Note]:
-        """It blocks: use it in a thread."""
+    def notes(
+        self, questions: list[str], budget: int, schema_is_known: bool, described: int = DESCRIBED_TABLES
+    ) -> list[Note]:
+        """`described` is how many tables may come with their values. It blocks: use it in a thread."""
         found = self.search(questions)
         structure: list[tuple[str, str]] = []
         if schema_is_known:
@@ -103,9 +112,17 @@ class Grounding:
             shown, structure = self._structure(found, budget * (1 - MATCHES_SHARE - FACTS_SHARE))
             for_matches, for_facts = budget * MATCHES_SHARE, budget * FACTS_SHARE
         wanted = set(shown)
-        matches = [(m[0].place[0], match_line(m)) for m in found.matches if m[0].place[:2] in wanted]
+        names = {(key[0], word) for key in shown for word in _name_words(self._table(key))}
+        # In "how many cities", the word means the table, and not 'Kansas City'.
+        meant = (
+            [m for m in column if m.whole or not names.issuperset((m.place[0], word) for word in m.words)]
+            for column in found.matches
+        )
+        matches = [(m[0].place[0], match_line(m)) for m in meant if m and m[0].place[:2] in wanted]
         facts = [
-            (key[0], facts_line(self._table(key), held)) for key in shown[:40] if (held := self.catalog.facts(*key))
+            (key[0], facts_line(self._table(key), held))
+            for key in shown[:described]
+            if (held := self.catalog.facts(*key))
         ]
         lines = structure + _within(facts, for_facts) + _within(matches, for_matches)
         return [self.note(database, text) for database, text in lines]

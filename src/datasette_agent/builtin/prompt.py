@@ -9,15 +9,17 @@ from ..data.examples import Example, similar_queries
 from ..runtime.briefing import Briefing
 from ..runtime.events import Note
 from ..settings import settings_of
-from .grounding import Grounding, grounding_for
+from .grounding import DESCRIBED_TABLES, Grounding, grounding_for
 from .offering import useless_tools
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 
 OVERVIEW_CHARACTERS = 1_500
 SMALL_MODEL_BYTES = 60_000
+SMALL_MODEL_TABLES = 4  # whose values it is told: no cache has those, and a CPU reads about 100 characters a second
 INSTRUCTIONS = """\
 You are a careful data analyst in Datasette. Answer questions by running SQLite queries with sql_query.
 - Query straight away when the columns you need are listed here or in a <context> block. Never guess a name or a figure.
+- Never guess an id: JOIN the table that has the name. "->" shows what to join on.
 - Spell stored values exactly as shown. "is one of" lists all of a column's values; "e.g." and "includes" only some.
 - Let SQL do the counting and the sums. If a query fails, correct it; do not repeat it.
 - Use display="both" for the query that answers, and do not retype its rows. Then answer briefly in Markdown, \
@@ -26,12 +28,14 @@ with any assumption you made.
 """
 
 
-def _overview(grounding: Grounding) -> str:
+def _overview(grounding: Grounding, sends_tables: bool) -> str:
     """For a site whose schema is too large to send."""
     databases = {name: seen.listed for name, seen in grounding.databases.items() if seen.listed}
-    opening = (
-        f"\nThere are {plural(sum(map(len, databases.values())), 'table')} in {plural(len(databases), 'database')}. "
+    size = f"{plural(sum(map(len, databases.values())), 'table')} in {plural(len(databases), 'database')}"
+    opening = f"\nThere are {size}. " + (
         "The likeliest come with each message; find others with search."
+        if sends_tables
+        else "You have not been shown their columns: call describe_table on a table before you query it."
     )
     with_tables = (f"\nDatabase {name}: {', '.join(t.name for t in tables)}" for name, tables in databases.items())
     for listing in ("".join(with_tables), f"\nDatabases: {', '.join(databases)}"):
@@ -47,14 +51,15 @@ def _example(example: Example) -> str:
 
 async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes: int) -> Briefing:
     settings, grounding = settings_of(datasette), await grounding_for(datasette, actor)
-    budget = min(settings.schema_characters, prompt_bytes // 3)
+    budget, is_small = min(settings.schema_characters, prompt_bytes // 3), prompt_bytes < SMALL_MODEL_BYTES
 
     def ground() -> tuple[str | None, list[Note]]:
         whole = grounding.whole_schema(budget)
-        return whole, grounding.notes(questions, budget, whole is not None)
+        described = SMALL_MODEL_TABLES if is_small else DESCRIBED_TABLES
+        return whole, grounding.notes(questions, budget, whole is not None, described)
 
     whole, notes = await asyncio.to_thread(ground)
-    schema = _overview(grounding) if whole is None else whole
+    schema = _overview(grounding, budget > 0) if whole is None else whole
     for example in await similar_queries(datasette, actor, questions[-1], grounding.databases):
         notes.append(grounding.note(example.database, _example(example)))
     if not grounding.databases:
@@ -65,6 +70,6 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
     site = f"\nInstructions for this site: {settings.instructions}" if settings.instructions else ""
     system = "\n".join(filter(None, [INSTRUCTIONS, site, schema, f"\nToday is {date.today()}."]))
     useless = await useless_tools(datasette, actor, grounding.databases)
-    if whole and prompt_bytes < SMALL_MODEL_BYTES:  # a small model looks up what it has been told, and loses its way
+    if whole and is_small:  # a small model looks up what it has been told, and loses its way
         useless += [LIST_TABLES, DESCRIBE_TABLE, SEARCH]
     return Briefing(system, notes, grounding.may_show, lambda tool: tool not in useless)

@@ -1,6 +1,7 @@
 """Tables and what they hold, in as few characters as a model can read with certainty."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ WIDEST_TABLE = 150
 CATEGORY_VALUES, CATEGORY_CHARACTERS = 25, 350
 LONGEST_SAMPLE = 32
 LONGEST_FACTS = 1_500
+_SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ def facts_line(table: Table, facts: TableFacts) -> str:
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
     parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS
-    for name in (column.name for column in table.columns if column.name in facts.columns):
+    for name in (
+        column.name for column in table.columns if column.name in facts.columns and not _SECRET.search(column.name)
+    ):
         if (text := _held(name, facts.columns[name], facts.rows)) and (room := room - len(text)) > 0:
             parts.append(text)
     return "; ".join(parts)

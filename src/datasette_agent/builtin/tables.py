@@ -8,16 +8,18 @@ from ..common import Actor, Json
 from ..data.access import Visible, one_database, queryable
 from ..data.catalog import catalog_of
 from ..data.descriptions import read_descriptions
-from ..data.schema import Column, Table
+from ..data.schema import Column, Table, find
 from ..data.sqltext import mentioned
 from ..settings import instructions_of
 from ..tools import AgentTool
-from .grounding import grounding_for
+from .grounding import Grounding, grounding_for
 from .results import TEXT, arguments, json_result
 from .schema_text import facts_line
 
 FOUND_TABLES = 12
 FOUND_COLUMNS = 15
+SOME_VALUES = "Long text, views and parts of very large tables are not indexed: use LIKE in sql_query for those."
+NO_VALUES = "Stored values are not searched on this site: look for them with sql_query."
 
 
 def _present(**fields: object) -> Json:
@@ -76,10 +78,17 @@ async def describe_table(datasette: Any, actor: Actor, database: str, table: str
     }
 
 
+def _names_only_a_table(name: str, grounding: Grounding) -> bool:
+    is_database = name.casefold() in map(str.casefold, grounding.databases)
+    return not is_database and any(find(seen.tables, name) for seen in grounding.databases.values())
+
+
 @json_result
 async def search(datasette: Any, actor: Actor, query: str, database: str | None = None) -> Json:
     grounding = await grounding_for(datasette, actor)
-    if database:
+    if database and _names_only_a_table(database, grounding):
+        query = f"{database} {query}"  # models give the table that they have in mind
+    elif database:
         name = (await one_database(datasette, actor, database)).name
         grounding = replace(grounding, databases={n: seen for n, seen in grounding.databases.items() if n == name})
     found = await asyncio.to_thread(grounding.search, [query])
@@ -92,8 +101,9 @@ async def search(datasette: Any, actor: Actor, query: str, database: str | None 
         | {"values": [m.value for m in matches]}
         for matches in found.matches[:FOUND_COLUMNS]
     ]
-    caveat = "Long text, views and parts of very large tables are not indexed: use LIKE in sql_query for those."
-    return {"tables": tables, "values": values, **_present(note=not values and caveat)}
+    notes = [] if values else [SOME_VALUES if grounding.with_values else NO_VALUES]
+    notes += [] if tables else ["No table matched. Choose a likely one, and get its columns with describe_table."]
+    return {"tables": tables, "values": values, **_present(note=" ".join(notes))}
 
 
 LIST_TABLES = AgentTool(

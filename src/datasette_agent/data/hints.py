@@ -7,10 +7,11 @@ from ..common import did_you_mean
 from .access import Visible
 from .errors import DataError
 from .guard import READS_ONLY
-from .schema import Table, find
+from .schema import ForeignKey, Table, find
 from .sqltext import as_written, mentioned, table_names
 
 MOST_COLUMNS = 200
+MOST_JOINS = 3
 
 
 def tables_in(sql: str, seen: Visible) -> list[Table]:
@@ -38,7 +39,9 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
     if missing := re.search(r"value for binding parameter [:@$]?(\w+)", message):
         return DataError(f'No value was given for the parameter :{missing[1]}. Pass params={{"{missing[1]}": …}}.')
     if "has no name" in message:
-        return DataError("Use named parameters such as :country, not ?.")
+        return DataError("Do not use ?. Write the value into the SQL, or use named parameters such as :country.")
+    if message.startswith("misuse of aggregate"):
+        return DataError(f"{message}. Add a GROUP BY to sort by an aggregate, and filter on one with HAVING.")
     if missing := re.fullmatch(r"no such table: (.+)", message, re.DOTALL):
         prefix, _, name = missing[1].rpartition(".")
         if prefix not in ("", "main") and find(seen.tables, name):
@@ -57,16 +60,38 @@ def columns_in(sql: str, seen: Visible) -> list[str]:
     return [column.name for table in tables_in(sql, seen) for column in table.columns]
 
 
+def _joins(used: list[Table], wanted: Table, seen: Visible) -> str:
+    """The shortest way to a table along foreign keys, as SQL."""
+    ways = dict.fromkeys((table.name for table in used), "")
+    keys = [(table.name, key) for table in seen.listed for key in table.foreign_keys if key.to]
+    for _ in range(MOST_JOINS):
+        for here, there, key in [(a, b, (n, k)) for n, k in keys for a, b in ((n, k.table), (k.table, n)) if a in ways]:
+            ways.setdefault(there, f"{ways[here]} JOIN {as_written(there)} ON {_condition(*key)}".lstrip())
+    return ways.get(wanted.name, "")
+
+
+def _condition(table: str, key: ForeignKey) -> str:
+    return " AND ".join(
+        f"{as_written(table)}.{as_written(source)} = {as_written(key.table)}.{as_written(target)}"
+        for source, target in zip(key.columns, key.to, strict=False)
+    )
+
+
 def _no_such_column(written: str, sql: str, seen: Visible) -> DataError:
-    name, used = written.rpartition(".")[2], tables_in(sql, seen)
+    (prefix, _, name), used = written.rpartition("."), tables_in(sql, seen)
     columns = {table.name: [column.name for column in table.columns[:MOST_COLUMNS]] for table in used}
     message = f"no such column: {written}."
     owners = [t for t in seen.listed if any(column.name.casefold() == name.casefold() for column in t.columns)]
+    owners = [table for table in owners if table.name.casefold() == prefix.casefold()] or owners
     owners.sort(key=lambda table: table not in used)
     if owners:
         message += f" {name} is a column of {', '.join(table.name for table in owners[:5])}."
     if not set(owners) & set(used):
-        message += did_you_mean(name, (column for names in columns.values() for column in names))
+        message += did_you_mean(
+            name, (c for names in columns.values() for c in names if c.casefold() != name.casefold())
+        )
+        if len(owners) == 1 and (joins := _joins(used, owners[0], seen)):
+            message += f" To use {owners[0].name}, add: {joins}"
     if f'"{name}"' in sql or f'"{written}"' in sql:
         message += " Double quotes are for names; text goes in single quotes."
     return DataError(message, columns=columns)
