@@ -210,7 +210,7 @@ async def test_only_usable_tools_are_offered_and_all_of_them_stay_small(make_sit
         await site.prompt("hi", actor)
         offered[actor] = {tool["function"]["name"] for tool in site.model.requests[-1]["tools"]}
     assert "sql_query" in offered["ana"] - offered["guest"] and "save_query" in offered["boss"] - offered["ana"]
-    assert offered["boss"] == {tool.name for tool in TOOLS}
+    assert offered["boss"] == {tool.name for tool in TOOLS} - {"import_file"}  # only a user can add a file
     assert len(json.dumps(site.model.requests[-1]["tools"])) <= 9000
 
 
