@@ -122,7 +122,8 @@ def _create(recorder: Recorder, sql: str, parameters: Json, before: list[Definit
 def _drop(recorder: Recorder, sql: str, main: Operation, operations: list[Operation], before: list[Definition]) -> None:
     start, restoring = len(recorder.steps), []
     if main.target_type == "table":
-        effect, kept = _whole(recorder, recorder.shape(main.table))
+        with recorder.tally.pinned(recorder.fingerprints.get(main.table)):
+            effect, kept = _whole(recorder, recorder.shape(main.table))
         if kept:
             recorder.add(replace(effect, is_dropped=True))
             recorder.steps.append(RowsStep([kept]))

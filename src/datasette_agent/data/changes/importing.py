@@ -67,7 +67,7 @@ def _fill(recorder: Recorder, table: FileTable) -> None:
     first = connection.execute(f"select * from {temporary} limit {SAMPLES}").fetchall()
     run_ddl(recorder, sql := table.definition(as_written(table.name)), {}, recorder.analyse(sql, {}))
     filled = table.name, fingerprint(connection, temporary)
-    recorder.steps[-1] = replace(cast(SchemaStep, recorder.steps[-1]), fingerprint=filled)
+    recorder.steps[-1] = replace(cast(SchemaStep, recorder.steps[-1]), occupied=None, fingerprint=filled)
     connection.execute(f"insert into main.{quote(table.name)} select * from {temporary}")
     connection.execute(f"drop table {temporary}")
     recorder.tally.note(table.sheet.rows, first)

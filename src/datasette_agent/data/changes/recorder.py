@@ -30,6 +30,7 @@ class Recorder:
         self.steps: list[Step] = []
         self.volatility = Volatility(self.table)
         self.on_rows: Callable[[RowEffect], None] = lambda _: None
+        self.fingerprints: dict[str, str] = {}  # of tables that are about to be dropped, where it is known
         self._journals: dict[str, Journal] = {}
         self._earlier: frozenset[str] = frozenset()
         self._numbers = itertools.count()

@@ -26,9 +26,7 @@ class SchemaStep:
     occupied: tuple[str, str] | None = None  # a table, and which of its rows would lose data that came later
     kept: dict[str, str] = field(default_factory=dict)  # the SQL of tables whose keys must not follow a rename back
     kind: Literal["schema"] = "schema"
-    fingerprint: tuple[str, str] | None = (
-        None  # an imported table, and what its rows must still be; replaces `occupied`
-    )
+    fingerprint: tuple[str, str] | None = None  # an imported table, and what its rows must still be
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 
@@ -45,6 +46,7 @@ class Tally:
         self.sets = 0
         self._limits, self._keep = limits, keep
         self._rows = self._bytes = 0
+        self._is_pinned = False
 
     @property
     def is_kept(self) -> bool:
@@ -58,18 +60,28 @@ class Tally:
         return f"its rows take more than {UNDO_BYTES // 10**9} GB" if self._bytes > UNDO_BYTES else None
 
     def note(self, *facts: object) -> None:
-        self.reached.update(repr(facts).encode(errors="replace"))
+        if not self._is_pinned:
+            self.reached.update(repr(facts).encode(errors="replace"))
+
+    @contextmanager
+    def pinned(self, fingerprint: str | None) -> Iterator[None]:
+        """For a table that is known by its fingerprint: its rows need no digest, and a preview need not read them."""
+        if fingerprint:
+            self.note(fingerprint)
+            self._is_pinned = True
+        yield
+        self._is_pinned = False
 
     def check_size(self, rows: int) -> None:
         if rows > self._limits.rows:
             raise DataError(f"The batch changes more than {self._limits.rows:,} rows (the max_change_rows setting).")
 
     def skips(self, rows: int) -> bool:
-        """Whether a whole table is too large to be worth reading, since it could not be undone anyway."""
-        if too_large := self._rows + rows > self._limits.undo_rows:
+        """Whether a whole table is not worth reading, as it is when it is too large to be undone anyway."""
+        if is_skipped := self._rows + rows > self._limits.undo_rows or (self._is_pinned and not self.is_kept):
             self._rows += rows
             self.note(rows)
-        return too_large
+        return is_skipped
 
     def read(
         self, shape: Shape, cursor: sqlite3.Cursor, volatile: Set[str], earlier: Set[str] = frozenset()
@@ -95,7 +107,7 @@ class Tally:
                     changed_at.add(column)
             encoded = to_json(real)
             # A row that only the clock changes may, within one second, not change at all.
-            for digest, steady in digests if volatile or real else ():
+            for digest, steady in digests if (volatile or real) and not self._is_pinned else ():
                 # Without the brackets, so that it does not matter where parts begin.
                 digest.update(to_json(list(map(steady, part if volatile else real)))[1:-1] + b",")
             self._rows, self._bytes = self._rows + len(real), self._bytes + len(encoded)

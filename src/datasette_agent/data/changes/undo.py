@@ -33,6 +33,8 @@ class Undo:
             match step:
                 case RowsStep():
                     self._rows(recorder, gate, step)
+                case SchemaStep(fingerprint=(table, imported)):
+                    _drop_imported(recorder, gate, step, table, imported)
                 case SchemaStep():
                     _schema(recorder, gate, step)
                 case ColumnStep():
@@ -95,14 +97,18 @@ def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:
             raise DataError(f"This cannot be undone: {name} {happened}.")
 
 
+def _drop_imported(recorder: Recorder, gate: Gate, step: SchemaStep, table: str, imported: str) -> None:
+    _expect(recorder, step.expected)
+    gate.require("drop-table", table)
+    if fingerprint(recorder.connection, recorder.shape(table).name) != imported:
+        raise DataError(f"This cannot be undone: someone has since changed the rows of {table}.")
+    recorder.fingerprints[table] = imported
+    _schema(recorder, gate, step)
+
+
 def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
     _expect(recorder, step.expected)
-    if step.fingerprint:
-        table, imported = step.fingerprint
-        gate.require("drop-table", table)
-        if fingerprint(recorder.connection, recorder.shape(table).name) != imported:
-            raise DataError(f"This cannot be undone: someone has since changed the rows of {table}.")
-    elif step.occupied:
+    if step.occupied:
         shape = recorder.shape(step.occupied[0])
         key = list(map(quote, shape.known_by))
         refuse_if_any(recorder.connection, gate, shape, key, f"{shape.name} where {step.occupied[1]}")
