@@ -7,6 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
+import xlsxwriter
 import xlwt
 
 from datasette_agent.data.errors import DataError
@@ -225,6 +226,11 @@ def test_json_in_its_usual_shapes(read, content):
     assert (table.name, table.types, table.rows) == ("sales", TYPES, ROWS)
 
 
+def test_half_a_surrogate_pair_and_a_lone_object(read):
+    assert read('{"\\ud800": "\\ud800"}\n{}', "a.jsonl").types == {"?": "text"}
+    assert read('{\n"a": {"b": {}}, "c": [1]}', "a.json").rows == [('{"b":{}}', "[1]")]
+
+
 @pytest.mark.parametrize("layout", ["[{},{}]", "{}\n{}"])
 def test_json_keeps_its_types_its_digits_and_what_is_nested(read, layout):
     first = '{"id": "12", "big": 123456789012345678901, "on": true, "tags": [1.5, {"a": "é"}], "mixed": 1, "e": ""}'
@@ -255,11 +261,18 @@ def test_each_sheet_of_a_workbook_is_a_table(read_all):
     assert all(words in second.notes for words in ('hidden sheet "Workings"', "no saved result", '"#N/A" is read as'))
 
 
-def test_a_workbook_of_many_chunks(read):
-    book, rows = openpyxl.Workbook(), [(number, f"text {number}") for number in range(5_000)]
-    for row in [("n", "t"), *rows]:
-        book.active.append(row)
-    assert read(saved(book), "many.xlsx").rows == rows
+def test_a_long_workbook_with_shared_and_formatted_texts_as_excel_saves_it(read):
+    rows = [(number, f"é\r\n{number % 3_000}") for number in range(5_000)]
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"date_1904": True}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([("n", "t", "day"), *rows]):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("A2", "=1-1", None, 0)
+        sheet.write_rich_string("B2", "two ", book.add_format({"bold": True}), "runs")
+        sheet.write_datetime("C2", date(2026, 3, 4), book.add_format({"num_format": 14}))
+        sheet.write_url("B3", "https://example.com", string=rows[1][1])
+    expected = [(0, "two runs", "2026-03-04"), *((*row, None) for row in rows[1:])]
+    assert read(file.getvalue(), "many.xlsx").rows == expected
 
 
 def test_the_old_excel_format(read):
@@ -289,8 +302,11 @@ def bomb():
         ("a.csv", ("a,b\n" + "é,1\n" * 300).encode() + b"\xe9,2\n", "Not all of it is utf-8"),
         ("a.json", '[{"a": 1},]', "not valid JSON"),
         ("a.json", '{"a": [{"b": 1e99999999999999999999}]}', "not valid JSON"),
+        ("a.json", f"[{'9' * 5_000}]", "2,000 digits"),
         ("a.json", "[{}]", "holds no table"),
-        ("a.json", '[{"a":' + "[" * 5_000 + "]" * 5_000 + "}]", "nested too deeply"),
+        ("a.json", '[{"a":' + "[" * 5_000 + "]" * 5_000 + "}]", "nested more than 100"),
+        ("a.jsonl", "{}\n" + "[" * 5_000, "nested too deeply"),
+        ("a.json", json.dumps({"a": [1] * 200_000}), "rows is longer than the limit"),
         ("a.json", json.dumps([{"a": [1] * 200_000}]), "rows is longer than the limit"),
         ("a.jsonl", '{"a": 1}\n{"a": 2}\n{"a"\n', "Line 3 is not valid JSON"),
         ("a.xlsx", CLEAN, "is damaged"),

@@ -18,5 +18,5 @@ def is_data_file(name: str) -> bool:
 
 def format_of(name: str) -> str:
     if not is_data_file(name):
-        raise DataError(f"{name} is not a CSV, TSV, JSON, JSON Lines or Excel file ({', '.join(FORMATS)}).")
+        raise DataError(f"{name} is not a CSV, TSV, JSON, JSON Lines or Excel file.")
     return FORMATS[PurePath(name).suffix.lower()]

@@ -26,7 +26,7 @@ def sheets(source: Source) -> Iterator[Sheet]:
     with source.path.open("rb") as raw:
         if raw.read(20).startswith(_OTHER_FORMATS):
             raise DataError("It does not hold text, whatever its name says.")
-    with source.text(newline=None) as file:
+    with source.text(newline=None, span=(0, 0)) as file:
         sample = file.read(SAMPLE_CHARACTERS)
     if sample.count("\0") * 10 > len(sample):
         raise DataError("It does not hold text, or it is UTF-16 without a byte-order mark: save it as UTF-8.")

@@ -3,7 +3,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any, TextIO
@@ -16,23 +16,33 @@ from .layout import table_in
 from .numbers import exact_float, exact_integer
 from .source import LONGEST_ROW, Row, Sheet, Source, Value, check_width, quoted
 
+DEEPEST = 100
+OUTLINE_SHARE = 0.3  # of the time
+MOST_DIGITS = 2_000  # ijson crashes the process on an integer of 4,300, which may lie across two chunks
+_DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _INVALID = (ijson.JSONError, ValueError, ArithmeticError)
 _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=str).decode
 
 
 def sheets(source: Source) -> Iterator[Sheet]:
+    """An object is one row, unless it wraps lists of records, as in {"count": 2, "results": [{…}, {…}]}."""
     opening, is_lines = _opening(source)
-    if is_lines:
+    if is_lines or not opening:
         yield _sheet("", _lines(source))
-    elif opening == "{":
-        yield from _lists_in_object(source)
-    elif opening:
-        yield _sheet("", _items(source, "item"))
+        return
+    keys = _outline(source)
+    if not (lists := [key for key, is_list in keys.items() if is_list]):
+        yield _sheet("", _items(source, "" if opening == "{" else "item"))
+    elif others := [quoted(key) for key in keys if key not in lists]:
+        source.notes.append(f"Left out, beside the records: {', '.join(others[:10])}{', …' * (len(others) > 10)}.")
+    for key in lists:
+        yield _sheet(key, _items(source, f"{key}.item"))
 
 
 def _opening(source: Source) -> tuple[str, bool]:
     """The first character, and whether the first line is a whole value that more follow."""
-    with source.text(newline=None) as file:
+    with source.text(newline=None, span=(0, 0)) as file:
         first = next((line for line in iter(lambda: file.readline(LONGEST_ROW), "") if not line.isspace()), "")
         is_lines = False
         with suppress(*_INVALID):
@@ -41,9 +51,9 @@ def _opening(source: Source) -> tuple[str, bool]:
 
 
 @contextmanager
-def _parsing(source: Source) -> Iterator["_Utf8"]:
+def _parsing(source: Source, span: tuple[float, float]) -> Iterator["_Utf8"]:
     try:
-        with source.text() as file:
+        with source.text(span=span) as file:
             yield _Utf8(file)
     except UnicodeError:
         raise
@@ -61,7 +71,10 @@ class _Utf8:
         self._file = file
 
     def read(self, size: int) -> bytes:
-        return self._file.read(size).encode()
+        chunk = self._file.read(size).encode()
+        if b"0" * MOST_DIGITS in chunk.translate(_AS_ZEROS):
+            raise DataError(f"It has a run of {MOST_DIGITS:,} digits or more, which is the limit.")
+        return chunk
 
 
 def _lines(source: Source) -> Iterator[Any]:
@@ -75,37 +88,34 @@ def _lines(source: Source) -> Iterator[Any]:
                 raise DataError(f"Line {number:,} is not valid JSON: {getattr(error, 'msg', error)}.") from None
 
 
-def _items(source: Source, prefix: str, *, is_measured: bool = False) -> Iterator[Any]:
-    """`is_measured`: their length has been checked, and what lies around them must not count as a row."""
-    start_row: Callable[[], None] = (lambda: None) if is_measured else source.start_row
-    with _parsing(source) as file:
-        start_row()
-        for item in ijson.items(file, prefix):
-            start_row()
-            yield item
+def _items(source: Source, prefix: str) -> Iterator[Any]:
+    with _parsing(source, (OUTLINE_SHARE, 1)) as file:
+        yield from ijson.items(file, prefix)
 
 
-def _lists_in_object(source: Source) -> Iterator[Sheet]:
-    """As an API wraps its records: {"count": 2, "results": [{…}, {…}]}. An object with no such list is one row."""
-    keys: list[str] = []
-    lists, item = {}, "?"
-    with _parsing(source) as file:
+def _outline(source: Source) -> dict[str, bool]:
+    """The outermost keys, and whether each has a list of records.
+
+    It also finds what is too long or too deep to be built, which would fill the memory before `_items` saw it.
+    """
+    keys: dict[str, bool] = {}
+    key, depth, is_in_list = None, 0, False
+    with _parsing(source, (0, OUTLINE_SHARE)) as file:
         source.start_row()
-        for prefix, event, value in ijson.parse(file):
-            if not prefix and event == "map_key":
-                keys.append(value)
+        for event, value in ijson.basic_parse(file):
+            if depth == 1 and event == "map_key":
+                keys[key := value] = False
                 check_width(len(keys))
-                item = f"{value}.item"
-            elif prefix == item:
+            elif depth == 1 and key is not None:
+                is_in_list = event == "start_array"
+            elif depth == 1:
                 source.start_row()
-                if event == "start_map":
-                    lists[keys[-1]] = item
-    if others := [quoted(key) for key in keys if lists and key not in lists]:
-        source.notes.append(f"Left out, beside the records: {', '.join(others[:10])}{', …' * (len(others) > 10)}.")
-    for key, prefix in lists.items():
-        yield _sheet(key, _items(source, prefix, is_measured=True))
-    if not lists:
-        yield _sheet("", _items(source, ""))
+            elif depth == 2 and is_in_list and event == "start_map":
+                keys[key or ""] = True
+                source.start_row()
+            if event in _DEPTHS and (depth := depth + _DEPTHS[event]) > DEEPEST:
+                raise DataError(f"It is nested more than {DEEPEST} levels deep.")
+    return keys
 
 
 def _sheet(name: str, items: Iterator[Any]) -> Sheet:

@@ -39,10 +39,13 @@ class Source:
         self.notes: list[str] = []
         self.encoding = encoding
         self._position = 0
+        self._span: tuple[float, float] = (0, 1)
         self._row_start: int | None = None
 
-    def text(self, newline: str | None = "") -> io.TextIOWrapper:
-        self.encoding, self._position, self._row_start = self.encoding or self._detect_encoding(), 0, None
+    def text(self, newline: str | None = "", span: tuple[float, float] = (0, 1)) -> io.TextIOWrapper:
+        """From the start. `span` is the part of the whole progress that this pass makes."""
+        self.encoding = self.encoding or self._detect_encoding()
+        self._position, self._row_start, self._span = 0, None, span
         return io.TextIOWrapper(io.BufferedReader(_Watched(self.path, self._advance)), self.encoding, newline=newline)
 
     def start_row(self) -> None:
@@ -53,7 +56,8 @@ class Source:
         self._position += count
         if self._row_start is not None:
             check_length(self._position - self._row_start)
-        self.progress(self._position / max(self.size, 1))
+        start, end = self._span
+        self.progress(start + (end - start) * self._position / max(self.size, 1))
 
     def _detect_encoding(self) -> str:
         import chardet  # slow to import

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from ...common import encodable
 from ..errors import DataError
 from . import format_of
 from .columns import Survey
@@ -105,6 +106,7 @@ def _stage_sheet(sheet: Sheet, path: Path) -> StagedSheet:
             count = max(1, min(count * BATCH_BYTES // size, MOST_BATCH_ROWS))
         if last and not _is_total(last[0], staged):
             keep(last)
+    staged.header = list(map(encodable, sheet.header))
     staged.surveys += [Survey() for _ in staged.header[len(staged.surveys) :]]
     return staged
 

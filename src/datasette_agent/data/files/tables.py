@@ -97,7 +97,7 @@ def _table(file: str, sheet: StagedSheet, table: str, choices: Choices) -> FileT
     columns: list[Column] = []
     notes = list(sheet.notes)
     for position, (written, survey) in enumerate(itertools.zip_longest(sheet.header, sheet.surveys)):
-        label = " ".join(unicodedata.normalize("NFC", encodable(written or "")).replace("\0", "").split())
+        label = " ".join(unicodedata.normalize("NFC", written or "").replace("\0", "").split())
         if not label and survey.is_empty:
             continue
         name = free_name(label or f"column_{len(columns) + 1}", [column.name for column in columns])

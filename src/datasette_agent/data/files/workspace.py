@@ -31,7 +31,7 @@ _LOADED = TypeAdapter(dict[str, _Loaded])
 
 @dataclass(frozen=True)
 class Workspace:
-    files: list[Path]  # resolved
+    files: list[Path]  # absolute
     choices: Choices
     encoding: str | None
     showing_progress: Callable[[Path], AbstractContextManager[Progress]]
