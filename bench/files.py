@@ -10,7 +10,7 @@ import zipfile
 from contextlib import closing
 from datetime import date, timedelta
 
-import openpyxl
+import xlsxwriter
 
 from datasette_agent.testing import Turn
 
@@ -48,9 +48,10 @@ def write_json(path):
 
 
 def write_xlsx(path):
-    """As Excel does, with every text in the shared table. openpyxl would take minutes, so it makes only the frame."""
-    book, texts = openpyxl.Workbook(), {}
-    book.save(path)
+    """As Excel does, with every text in the shared table. A library would take minutes, so it makes only the frame."""
+    texts = {}
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet().write("A1", "text")
     with zipfile.ZipFile(path) as frame:
         parts = {name: frame.read(name) for name in frame.namelist() if "sheet1" not in name and "Strings" not in name}
 
@@ -81,9 +82,10 @@ def measure(site, path):
     chat, figures = site.chat(), []
 
     def timed(action, *arguments):
-        started = time.perf_counter()
+        started, worked = time.perf_counter(), site.processor_ms()
         result = action(*arguments)
-        figures.append(f"{time.perf_counter() - started:.1f} s, {site.memory_mb('VmHWM'):.0f} MB")
+        seconds, worked = time.perf_counter() - started, (site.processor_ms() - worked) / 1000
+        figures.append(f"{seconds:.1f} s ({worked:.1f}), {site.memory_mb('VmHWM'):.0f} MB")
         return result
 
     staged = timed(upload, site, chat, path)
@@ -100,7 +102,7 @@ def measure(site, path):
 
 def main(reference, kinds=("csv", "json", "xlsx")):
     steps = "Upload and read | Preview | Apply | Preview of undo | Undo | Preview of redo | Redo"
-    print(f"| File (time, peak memory so far) | {steps} |\n|---|{'--:|' * 7}")
+    print(f"| Time (processor), peak memory so far | {steps} |\n|---|{'--:|' * 7}")
     for kind in kinds:
         with Site() as site:
             {"csv": write_csv, "json": write_json, "xlsx": write_xlsx}[kind](path := site.folder / f"orders.{kind}")

@@ -1,3 +1,5 @@
+import asyncio
+
 from playwright.async_api import expect
 
 SALES = "Sales report\n\nzip;amount;day\n01234;1.234,5;03/04/2026\n10115;7;05/06/2026\n"
@@ -12,10 +14,11 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True).last
 
 
-async def choose(page, name, content):
+async def choose(page, path, content):
+    await asyncio.to_thread(path.write_text, content)
     async with page.expect_file_chooser() as chooser:
         await page.get_by_role("button", name="Attach").press("Enter")
-    await (await chooser.value).set_files({"name": name, "mimeType": "text/plain", "buffer": content.encode()})
+    await (await chooser.value).set_files(path)
 
 
 async def test_drop_choose_rename_approve_and_undo(page, ask, accessible):
@@ -55,14 +58,14 @@ async def test_refusals_progress_and_cancel(serve, open_page, accessible, eventu
     sent = []
     page.on("request", lambda request: "/api/upload?" in request.url and sent.append(request))
     for name, content, words in (("a.pdf", "x", "is not a CSV"), ("a.csv", "x" * 20_000_001, "limit of 20 MB")):
-        await choose(page, name, content)
+        await choose(page, tmp_path / name, content)
         await expect(page.get_by_role("alert")).to_contain_text(words)
     assert sent == []
-    await choose(page, "a.json", "[1,")
+    await choose(page, tmp_path / "a.json", "[1,")
     await expect(page.get_by_role("alert")).to_contain_text("a.json cannot be read. It is not valid JSON")
     await accessible(page)
 
-    await choose(page, "long.csv", "a,b\n" + "1,2\n" * 4_900_000)
+    await choose(page, tmp_path / "long.csv", "a,b\n" + "1,2\n" * 4_900_000)
     bar = page.get_by_role("progressbar", name="Reading long.csv")
     await eventually(lambda: bar.evaluate("bar => bar.value > 0 && bar.value < 1"))
     await button(page, "Cancel long.csv").click()

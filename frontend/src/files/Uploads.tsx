@@ -76,7 +76,7 @@ function UploadView({ upload }: { upload: Upload }) {
   const status = isBusy ? `${state}…` : chat.log.open ? "Waiting for the step above" : "Waiting…";
   return (
     <li class={problem && "agent-problem"}>
-      <strong>{file.name}</strong>
+      {!problem?.startsWith(file.name) && <strong>{file.name}</strong>}
       <span role={problem ? "alert" : "status"} key={!problem}>
         {problem ?? status}
       </span>

@@ -1,6 +1,6 @@
 """Data files among a command's arguments: they become tables of one database."""
 
-import codecs
+import io
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ def with_tables(options: Json, data_files: list[str], how: Json) -> Json:
         if not Path(name).is_file():
             raise click.ClickException(f"There is no file {name}.")
     choices = [(family, how[option[2:]]) for family, option in _OPTIONS.items() if how.get(option[2:])]
-    files = list(dict.fromkeys(Path(name).resolve() for name in data_files))
+    files = list(dict.fromkeys(Path(name).parent.resolve() / Path(name).name for name in data_files))
     workspace = Workspace(files, choices, _known(how.get("encoding")), _showing_progress)
     try:
         for note in workspace.refresh():
@@ -47,7 +47,7 @@ def with_tables(options: Json, data_files: list[str], how: Json) -> Json:
 
 def _known(encoding: str | None) -> str | None:
     try:
-        return encoding and codecs.lookup(encoding).name
+        return encoding and io.TextIOWrapper(io.BytesIO(), encoding).encoding
     except LookupError:
         raise click.ClickException(f"There is no encoding {encoding}. Try utf-8 or windows-1252.") from None
 
