@@ -7,6 +7,7 @@ import { fetchRows, type Key, type Source, useKeys } from "./results/source";
 import { usePages } from "./results/usePages";
 import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "./values";
 
+const ROWS_IN_VIEW = 12;
 const CHART_ROWS = 10_000;
 
 function cellView(row: Cell[], column: number, text: string, key?: Key | null) {
@@ -94,6 +95,7 @@ export function ResultTable({ data, source, children }: { data: Rows; source?: S
     <>
       <div
         class="agent-table"
+        data-full={page.rows.length > ROWS_IN_VIEW || undefined}
         ref={scroller}
         tabIndex={0}
         role="region"

@@ -54,7 +54,7 @@ test("bars keep the query's order, and stand on a time axis only if they come in
 });
 
 test("what is missing is a gap and never a zero", () => {
-  const { points, notes } = shaped("line", pairs([3, 1, 2, 4, null], [30, "10", null, "n/a", 5]));
+  const { points, notes } = shaped("line", pairs([3, 1, 2, 4, null], [30, "10", null, 1.7e308, 5]));
   assert.deepEqual(
     points.map(({ value }) => value),
     [10, NaN, 30, NaN],

@@ -102,6 +102,7 @@ export function show(figure: HTMLElement, chart: Chart, withRows = true) {
     redraw = () => {
       if (!isShown || !plot.clientWidth || plot.clientWidth === width) return;
       const svg = draw(shaped, Math.max((width = plot.clientWidth), 240), PAGE, true);
+      plot.style.containIntrinsicBlockSize = `${svg.getAttribute("height")}px`;
       plot.replaceChildren(Object.assign(svg, { ariaHidden: "true" }));
     };
     redraw();

@@ -90,7 +90,8 @@ function barFigures({ type, valueText }: Shape, points: Point[]) {
   if (!isBars(type) || type === "waffleY" || points.some(({ base, value }) => base || value < 0)) return undefined;
   const areLong = points.some((point) => valueText(point).length > 12 || /\d{4}$/.test(valueText(point)));
   const { format } = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 4 });
-  return (point: Point) => (areLong ? format(point.value) : valueText(point));
+  const figure = (point: Point) => (areLong ? format(point.value) : valueText(point));
+  return points.every((point) => figure(point).length <= 12) ? figure : undefined;
 }
 
 export function layOut(shape: Shape, width: number) {

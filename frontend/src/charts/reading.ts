@@ -14,7 +14,7 @@ export interface Reading {
 
 export function toNumber(cell: Cell): number {
   const number = cell === null || (typeof cell === "string" && !NUMBER_AS_TEXT.test(cell)) ? NaN : Number(cell);
-  return Number.isFinite(number) ? number : NaN;
+  return Math.abs(number) < 1e300 ? number : NaN; // anything larger stands for infinity, and its sums would overflow
 }
 
 /** A time with no zone is in UTC, as it is for SQLite. */

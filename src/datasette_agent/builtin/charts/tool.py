@@ -40,7 +40,7 @@ RENDER_CHART = AgentTool(
     "render_chart",
     "Show the user a chart of a SELECT. x, y, color and facet (a panel for each value) name its result's columns. "
     "barX is horizontal: x has the numbers. dot is a scatter plot. histogram bins x, and needs no y. "
-    "Categories keep the query's order; write dates as ISO text.",
+    "Up to 60 categories are drawn, in the query's order. Write dates as ISO text.",
     arguments(
         ["database", "sql", "chart_type", "x"],
         database=TEXT,
