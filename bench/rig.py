@@ -39,6 +39,11 @@ def median(action, times):
     return statistics.median(milliseconds(action) for _ in range(times))
 
 
+def processor_ms(pid, with_ended_children=False):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11 : 15 if with_ended_children else 13])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 def calls_then_answers(*replies):
     """A script that gives these replies after each message of the user, and then "Done."."""
 
@@ -127,8 +132,7 @@ class Site:
             return connection.execute(sql).fetchall()
 
     def processor_ms(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+        return processor_ms(self.process.pid)
 
     def memory_mb(self, which="VmRSS"):
         return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{which}:")[1].split()[0]) / 1024
