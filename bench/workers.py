@@ -108,9 +108,8 @@ def throughput(site, grow):
         rate = runs / complete(site, runs)
         load, spent = site.meter.since(before, runs), sum(processor_ms(worker.pid) for worker in workers) - spent
         share = rate * CALLS / (count * SLOTS)
-        print(
-            f"| {count} | {runs} | {rate * 60:.0f} | {share:.0%} | {spent / runs:.0f} | {described(load)} |", flush=True
-        )
+        cells = [count, runs, round(rate * 60), f"{share:.0%}", round(spent / runs), described(load)]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
     return load
 
 

@@ -12,7 +12,7 @@ from support.postgres import PASSWORD, sql
 from datasette_agent.api import get_background_agent_status, start_background_agent
 from datasette_agent.builtin.services import agent_of, supervisor_of
 from datasette_agent.data.changes import path
-from datasette_agent.data.changes.ledger import Ledger
+from datasette_agent.data.changes.ledger import Ledger, ledger_of
 from datasette_agent.runtime import log, peers
 from datasette_agent.runtime.events import Chunk
 from datasette_agent.storage import storage_of
@@ -188,6 +188,22 @@ async def test_stop_from_another_replica_tells_the_truth_about_a_write(replica, 
     go_on.set()
     await stopping
     assert (await answering).results[0]["ok"] == (rows == 100) and owner.sql(COUNT) == [(rows,)]
+
+
+async def test_another_machine_does_not_guess_at_a_change_whose_owner_died(replica, pause, eventually, postgres_url):
+    owner, other = await replica(), await replica("mutable")
+    chat, (reached, go_on) = await owner.chat(), pause("before applied")
+    answering = asyncio.create_task(chat.answer((await chat.send(DELETE)).first("question"), True))
+    await eventually(reached.is_set)
+    agent_of(owner.datasette).is_leaving = True
+    agent_of(owner.datasette).log._process = "dead"  # it can renew no lease
+    sql(postgres_url, "update datasette_agent_conversations set held_until = 0")
+    await on(other, chat).get("/events")
+    told = (await on(other, chat).get("/markdown")).text
+    assert "only it can tell whether it was applied" in told and other.sql(COUNT) == [(120,)]
+    go_on.set()
+    await answering
+    await eventually(lambda: ledger_of(other.datasette).made_in(chat.id))
 
 
 async def test_a_process_that_has_lost_its_turn_does_not_commit_a_change(replica, pause, eventually, postgres_url):

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 import httpx2
 import pytest
+from support import postgres
 
 from datasette_agent.testing import Turn
 
@@ -29,18 +30,22 @@ ROWS, COLUMN = "update payments set amount = amount + 1000", "alter table paymen
 
 
 @pytest.mark.parametrize(
-    ("mode", "sql", "moment", "is_applied"),
+    ("state", "mode", "sql", "moment", "is_applied"),
     [
-        ("wal", ROWS, "after open", False),
-        ("delete", ROWS, "after prepared", False),
-        ("wal", ROWS, "before applied", True),
-        ("delete", ROWS, "after applied", True),
-        ("wal", COLUMN, "after prepared", False),
-        ("delete", COLUMN, "before applied", True),
+        ("sqlite", "wal", ROWS, "after open", False),
+        ("sqlite", "delete", ROWS, "after prepared", False),
+        ("sqlite", "wal", ROWS, "before applied", True),
+        ("sqlite", "delete", ROWS, "after applied", True),
+        ("sqlite", "wal", COLUMN, "after prepared", False),
+        ("sqlite", "delete", COLUMN, "before applied", True),
+        ("postgresql", "wal", ROWS, "after prepared", False),
+        ("postgresql", "wal", ROWS, "before applied", True),
     ],
 )
-def test_after_a_crash_the_conversation_says_what_happened(serve, shop_file, tmp_path, mode, sql, moment, is_applied):
-    def state():
+def test_after_a_crash_the_conversation_says_what_happened(
+    serve, shop_file, tmp_path, state, state_url, mode, sql, moment, is_applied
+):
+    def row():
         with closing(sqlite3.connect(shop_file)) as connection:
             return connection.execute("select * from payments where id = 2").fetchone()
 
@@ -60,13 +65,17 @@ def test_after_a_crash_the_conversation_says_what_happened(serve, shop_file, tmp
         with suppress(httpx2.TransportError):
             approve(f"/sql {sql}")
         assert server.process.wait(30) == 1
-        with closing(sqlite3.connect(next(tmp_path.glob("home/**/data-*.db")), isolation_level=None)) as ours:
-            ours.execute("update datasette_agent_conversations set held_until = 0")  # rather than wait out the lease
+        expire = "update datasette_agent_conversations set held_until = 0"  # rather than wait out the lease
+        if state_url:
+            postgres.sql(state_url, expire)
+        else:
+            with closing(sqlite3.connect(next(tmp_path.glob("home/**/data-*.db")), isolation_level=None)) as ours:
+                ours.execute(expire)
         server.start()
         browser.get(f"{chat}/events")
         told = browser.get(f"{chat}/markdown").text
         assert ("Applied." in told, "Nothing was written" in told) == (is_applied, not is_applied)
-        assert state() == ((2, 1, 3) if not is_applied else (2, 1, 1003) if sql == ROWS else (2, 1, 3, None))
+        assert row() == ((2, 1, 3) if not is_applied else (2, 1, 1003) if sql == ROWS else (2, 1, 3, None))
         if is_applied:
             approve("/undo")
-            assert state() == (2, 1, 3)
+            assert row() == (2, 1, 3)

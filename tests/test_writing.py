@@ -283,6 +283,7 @@ async def test_what_triggers_do_is_shown_but_not_the_rows_of_a_hidden_table(make
     assert "audit" not in told and "deleted fig" not in told
 
 
+@pytest.mark.usefixtures("state")
 async def test_undo_after_a_restart_and_redo(site):
     before = site.sql("select * from payments")
     chat, result = await write(
@@ -374,6 +375,7 @@ async def test_an_undo_leaves_the_database_as_it_was(shop, batch):
     assert dump() == after
 
 
+@pytest.mark.usefixtures("state")
 async def test_a_version_number_does_not_block_the_undo_of_earlier_changes(shop):
     changes = [await write(shop, f"update tags set parent = {parent} where id = 1") for parent in (1, 2)]
     for chat, result in reversed(changes):
@@ -396,6 +398,7 @@ async def test_undo_needs_the_permissions_of_its_own_writes(site):
     assert "need insert-row" in (await chat.send("/undo")).results[0]["error"]
 
 
+@pytest.mark.usefixtures("state")
 async def test_history_is_for_those_who_may_see_it_and_is_not_kept_for_ever(make_site):
     site = await make_site(
         grant=WRITES, hide=["salaries"], config={"permissions": {"execute-write-sql": {"id": ["ana", "boss"]}}}

@@ -37,11 +37,11 @@ class Worker(Server):
 
 
 @pytest.fixture
-def serve(tmp_path):
-    servers = []
+def serve(tmp_path, state_url):
+    servers, setting = [], ["-s", "plugins.datasette-agent.state_url", state_url] if state_url else []
 
     def start(*arguments):
-        servers.append(Server(arguments, tmp_path / "server.log"))
+        servers.append(Server([*arguments, *setting], tmp_path / "server.log"))
         return servers[-1].start()
 
     yield start

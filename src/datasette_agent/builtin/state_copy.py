@@ -11,7 +11,7 @@ from typing import Any
 
 from ..internals.datasette import query_rows
 from ..migrations import NewerFormat, migrate
-from ..runtime.reference_import import mark_imported, not_yet_imported
+from ..runtime.reference_import import mark_imported
 from ..storage import Connection, Storage, StorageError
 from .kept_queries import shared_row
 
@@ -21,6 +21,7 @@ OTHER_KEYS = (
     "PostgreSQL has made keys of its own already, and keeps them: users must sign in again, and anonymous visitors "
     "will not find their earlier conversations. Copying before any server starts avoids this."
 )
+NOT_IMPORTED = "its history is from 0.4a0. Serve it once without state_url, which imports that"
 Row = Sequence[Any]
 
 
@@ -47,12 +48,10 @@ def _take_snapshot(source: Path, snapshot: sqlite3.Connection) -> None:
     """In today's format, while the source stays as it is."""
     with closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as original:
         original.backup(snapshot)
-    is_ours = bool(_tables(snapshot))
+    if not _tables(snapshot):
+        is_old = snapshot.execute("select 1 from sqlite_master where name = 'agent_conversations'").fetchone()
+        raise sqlite3.DataError(NOT_IMPORTED if is_old else "it holds no history of datasette-agent")
     migrate(snapshot)
-    if not_yet_imported(snapshot, "agent_conversations"):
-        raise sqlite3.DataError("it has history from 0.4a0. Serve it once without state_url, which imports that")
-    if not is_ours:
-        raise sqlite3.DataError("it holds no history of datasette-agent")
     saved = [shared_row(query) for query in query_rows(snapshot).values() if query["source"] == "user"]
     snapshot.executemany("insert or replace into datasette_agent_queries values (?, ?, ?)", saved)
 

@@ -20,12 +20,13 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Told:
-    """What others have heard from us about a conversation."""
+class _Exchange:
+    """Where our exchange with others about a conversation stands."""
 
     watched_at: float = 0
     draft: str | None = None
     chunks: int = 0
+    stopping: asyncio.Task[None] | None = None
 
 
 class Relay(Peers):
@@ -34,7 +35,7 @@ class Relay(Peers):
     def __init__(self, shared: Shared, conversations: Mapping[str, Conversation], stop: Stopper) -> None:
         self._shared, self._open, self._stop = shared, conversations, stop
         self._watched_until: dict[str, float] = {}
-        self._told: WeakKeyDictionary[Conversation, _Told] = WeakKeyDictionary()
+        self._exchanges: WeakKeyDictionary[Conversation, _Exchange] = WeakKeyDictionary()
         self._changed: set[Conversation] = set()
         self._outbox: list[Json] = []
         self._sender: asyncio.Task[None] | None = None
@@ -60,9 +61,9 @@ class Relay(Peers):
             self._send()
 
     def watch(self, conversation: Conversation, *, at_once: bool = False) -> None:
-        told = self._told.setdefault(conversation, _Told())
-        if not conversation.step and (at_once or time.monotonic() - told.watched_at > WATCH_SECONDS):
-            told.watched_at = time.monotonic()
+        exchange = self._exchanges.setdefault(conversation, _Exchange())
+        if not conversation.step and (at_once or time.monotonic() - exchange.watched_at > WATCH_SECONDS):
+            exchange.watched_at = time.monotonic()
             has = {"head": conversation.state.head, "draft": conversation.draft_id, "chunks": len(conversation.draft)}
             self._send({"type": "watch", "conversation": conversation.id, **has})
 
@@ -84,11 +85,13 @@ class Relay(Peers):
         elif notice["type"] == "changed" and (conversation.step or conversation.is_followed):
             self._start(self._take_in(conversation, notice))
         elif notice["type"] == "stop" and conversation.step and turn and turn.seq == notice["turn"]:
-            self._start(self._stop(conversation, Caller(**notice["caller"])))
+            exchange = self._exchanges.setdefault(conversation, _Exchange())
+            if not exchange.stopping or exchange.stopping.done():  # the request is repeated until the turn ends
+                exchange.stopping = self._start(self._stop(conversation, Caller(**notice["caller"])))
 
     def _bring_up_to_date(self, conversation: Conversation, follower: Json) -> None:
-        told = self._told.setdefault(conversation, _Told())
-        told.chunks = min(told.chunks, follower["chunks"] if follower["draft"] == told.draft else 0)
+        exchange = self._exchanges.setdefault(conversation, _Exchange())
+        exchange.chunks = min(exchange.chunks, follower["chunks"] if follower["draft"] == exchange.draft else 0)
         if conversation.step or conversation.state.head > follower["head"]:
             self.changed(conversation, by_holder=False)
 
@@ -104,10 +107,13 @@ class Relay(Peers):
                 self.watch(conversation, at_once=True)
 
     def _progress(self, conversation: Conversation) -> Json:
-        told, draft = self._told.setdefault(conversation, _Told()), conversation.draft if conversation.step else []
-        start = told.chunks if told.draft == conversation.draft_id else 0
-        told.draft, told.chunks = conversation.draft_id, len(draft)
-        piece = {"draft": told.draft, "start": start, "chunks": [astuple(chunk) for chunk in draft[start:]]}
+        exchange, draft = (
+            self._exchanges.setdefault(conversation, _Exchange()),
+            conversation.draft if conversation.step else [],
+        )
+        start = exchange.chunks if exchange.draft == conversation.draft_id else 0
+        exchange.draft, exchange.chunks = conversation.draft_id, len(draft)
+        piece = {"draft": exchange.draft, "start": start, "chunks": [astuple(chunk) for chunk in draft[start:]]}
         return {"type": "changed", "conversation": conversation.id, "head": conversation.state.head, **piece}
 
     def _send(self, *notices: Json) -> None:

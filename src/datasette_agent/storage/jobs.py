@@ -10,6 +10,7 @@ import psycopg
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 from procrastinate.schema import SchemaManager
+from psycopg_pool import AsyncConnectionPool
 
 from ..common import Json
 from .base import Connection
@@ -20,6 +21,7 @@ ADVANCE = "datasette_agent.advance"
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 10
 RESTART_SECONDS = 1
+POOL_SECONDS = 3
 
 logger = logging.getLogger(__name__)
 _sender = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())  # never opened: it borrows a connection
@@ -50,41 +52,53 @@ async def work(parameters: Json, advance: Callable[[str], Awaitable[None]], slot
     logging.getLogger("psycopg").setLevel(logging.ERROR)
     asyncio.get_running_loop().set_exception_handler(_report)
     task = asyncio.current_task()
-    while task and not task.cancelling():
-        app = _app(parameters, advance)
+    assert task
+    while not task.cancelling():  # a failure on the way out takes the place of the cancellation
         try:
-            await app.open_async()
-            await app.run_worker_async(
-                queues=[QUEUE],
-                concurrency=slots,
-                delete_jobs="always",
-                install_signal_handlers=False,
-                fetch_job_polling_interval=1,  # a job that comes back to the queue is not announced
-                update_heartbeat_interval=HEARTBEAT_SECONDS,
-                shutdown_graceful_timeout=grace,
-            )
+            async with _pool(parameters) as pool, _app(advance).open_async(pool) as app:
+                await app.run_worker_async(
+                    queues=[QUEUE],
+                    concurrency=slots,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                    fetch_job_polling_interval=1,  # a job that comes back to the queue is not announced
+                    update_heartbeat_interval=HEARTBEAT_SECONDS,
+                    shutdown_graceful_timeout=grace,
+                )
         except (ConnectorException, psycopg.Error) as error:  # Procrastinate's worker ends at any failure
-            logger.warning("The queue cannot be reached, and will be tried again: %s", error.__cause__ or error)
-        finally:
-            await app.close_async()
+            logger.warning("The queue cannot be reached, and will be tried again: %s", _cause(error))
         if not task.cancelling():
             await asyncio.sleep(RESTART_SECONDS)
+
+
+def _cause(error: BaseException) -> str:
+    return str(error.__cause__ or error).partition("\n")[0]
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: Json) -> None:
     """Nobody awaits Procrastinate's note that a job has ended, which fails after a pause or in an outage."""
     if isinstance(error := context.get("exception"), ConnectorException):
-        logger.warning("The end of a job was not recorded: %s", str(error.__cause__).partition("\n")[0])
+        logger.warning("The end of a job was not recorded: %s", _cause(error))
     else:
         loop.default_exception_handler(context)
 
 
-def _app(parameters: Json, advance: Callable[[str], Awaitable[None]]) -> procrastinate.App:
-    # A short reconnect_timeout, since the pool's pauses between attempts double.
-    connector = procrastinate.PsycopgConnector(
-        kwargs=parameters, min_size=1, max_size=2, timeout=5, reconnect_timeout=5
+def _pool(parameters: Json) -> AsyncConnectionPool:
+    """Procrastinate's own waits 30 s to open, and opens transactions, in which a paused worker would keep a job."""
+    return AsyncConnectionPool(
+        kwargs=parameters,
+        min_size=1,
+        max_size=2,
+        open=False,
+        timeout=POOL_SECONDS,
+        reconnect_timeout=POOL_SECONDS,  # its pauses between attempts double
+        configure=lambda connection: connection.set_autocommit(True),
+        check=AsyncConnectionPool.check_connection,
     )
-    app = procrastinate.App(connector=connector)
+
+
+def _app(advance: Callable[[str], Awaitable[None]]) -> procrastinate.App:
+    app = procrastinate.App(connector=procrastinate.PsycopgConnector())
 
     @app.task(name=ADVANCE, queue=QUEUE, retry=procrastinate.RetryStrategy(wait=RESTART_SECONDS))
     async def advance_conversation(conversation: str) -> None:

@@ -124,7 +124,7 @@ class Runs:
     async def update(self, run: Run, head: int) -> None:
         """Unless the log has gone on past `head`. A run that has ended stays as it is."""
         sql = """update datasette_agent_runs set status = :status, question = :question, final_message = :final_message,
-                     error = :error, updated_at = :updated_at, started_at = coalesce(started_at, :updated_at)
+                     error = :error, updated_at = :updated_at
                  where id = :id and status in ('pending', 'running')
                  and (select head from datasette_agent_conversations where id = conversation_id) = :head"""
         values = vars(run) | {"updated_at": now(), "head": head}
