@@ -20,7 +20,7 @@ from .session import Session, parameters_of
 
 CONNECTIONS = 4
 OUTCOME_SECONDS = 3  # for learning what became of a commit
-UNREACHABLE = f"{CANNOT}: PostgreSQL cannot be reached. Try again shortly."
+UNREACHABLE = f"{CANNOT}: PostgreSQL cannot be reached. Try again shortly; the log has the reason."
 UNCERTAIN = "PostgreSQL was lost while the agent's history was being saved. Reload to see whether it was."
 _OURS = 0x64736167  # the first half of our advisory locks' keys
 
