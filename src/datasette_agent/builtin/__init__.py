@@ -1,5 +1,6 @@
 """The built-in tools and the prompt."""
 
+from .charts.tool import RENDER_CHART
 from .documents.tool import DOCUMENT
 from .importing import IMPORT_FILE
 from .queries import SQL_QUERY
@@ -13,6 +14,7 @@ TOOLS = [
     LIST_TABLES,
     DESCRIBE_TABLE,
     SQL_QUERY,
+    RENDER_CHART,
     SEARCH,
     SAVE_QUERY,
     EXECUTE_WRITE_SQL,

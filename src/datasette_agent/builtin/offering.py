@@ -6,6 +6,7 @@ from ..common import Actor
 from ..data.access import Visible, permitted_databases
 from ..settings import settings_of
 from ..tools import AgentTool
+from .charts.tool import RENDER_CHART
 from .importing import IMPORT_FILE
 from .queries import SQL_QUERY
 from .rows import ACTIONS, ROW_TOOLS
@@ -26,6 +27,7 @@ async def useless_tools(datasette: Any, actor: Actor, databases: dict[str, Visib
     uses: list[tuple[AgentTool, object]] = [
         (SEARCH, databases),
         (SQL_QUERY, with_sql),
+        (RENDER_CHART, with_sql),
         (LIST_TABLES, with_sql),
         (SAVE_QUERY, permitted["store-query"] & with_sql),
         (EXECUTE_WRITE_SQL, write_sql),

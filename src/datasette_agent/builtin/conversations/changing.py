@@ -1,8 +1,10 @@
 """Rename, branch and delete."""
 
+import asyncio
 from dataclasses import replace
 
 from ...common import encodable, new_id
+from ...data.files.uploads import discard_uploads
 from ...runtime.agent import Agent, Refused
 from ...runtime.events import Caller, Entry, MessageSent, TurnStarted
 from ...runtime.log import Deleted, Record, insert_conversation, insert_entries
@@ -46,6 +48,7 @@ async def delete(agent: Agent, record: Record, caller: Caller) -> None:
     conversation.fail_followers(Deleted())
     agent.forget(conversation)
     await agent.storage.scrub()
+    await asyncio.to_thread(discard_uploads, record.id)
 
 
 def _before(entries: list[Entry], message: int) -> list[Entry]:

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped, import-not-found"
 """CSV, TSV and their like."""
 
 import csv

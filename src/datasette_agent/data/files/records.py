@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped, import-not-found"
 """JSON and JSON Lines. Each record is a row, and what is nested in it stays JSON."""
 
 import itertools

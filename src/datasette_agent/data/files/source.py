@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped, import-not-found"
 """A file that is being read, and what each format's reader makes of it."""
 
 import io

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped, import-not-found"
 """Excel workbooks.
 
 openpyxl reads the workbook, its styles and each row. Even in its read-only mode it would keep every text and a record
