@@ -138,6 +138,13 @@ def test_a_line_names_the_database_of_its_sql(evaluate, model, tmp_path):
     assert "1 of 1 right" in evaluate(other, questions=json.dumps(line | {"database": "other"})).stdout
 
 
+def test_questions_about_a_csv_file(command, model, tmp_path):
+    (data := tmp_path / "pets.csv").write_text("name,legs\nRex,4\nPolly,2\n")
+    (path := tmp_path / "questions.jsonl").write_text(lines({"Legs?": "select sum(legs) from pets"}))
+    follow(model, {"Legs?": [query("select 6")]})
+    assert "1 of 1 right" in command(path, data, "--model-url", model.url).stdout
+
+
 def test_a_file_as_windows_saves_it(evaluate, model):
     text = "\ufeff\r\n" + lines(QUESTIONS).replace("\n", "\r\n \r\n").replace("{", '{"note": "a\u2028b", ')
     assert [each["line"] for each in json.loads(evaluate("--json", questions=text).stdout)["results"]] == [2, 4]

@@ -75,11 +75,13 @@ async def test_secrets_are_not_given_as_samples(ready):
     assert "staff(password, " in prompt and "secretary is one of 'Ana'" in prompt and "s3" not in prompt
 
 
-async def test_a_small_model_is_told_the_values_of_only_the_likeliest_tables(ready):
-    for tokens, tables in ((8_000, 4), (50_000, 10)):
-        prompt = await (await ready("chinook", settings={"history_tokens": tokens})).prompt("Genres sold in brazil?")
-        assert prompt.count(" rows;") + prompt.count(" rows\n") == tables and "Genre: about 25 rows" in prompt
-        assert "Customer.Country includes 'Brazil'" in prompt
+async def test_a_small_model_is_told_only_the_values_that_the_question_may_need(ready):
+    question = "Which countries have customers like google, by invoice?"
+    small, large = [await (await ready("chinook", settings={"history_tokens": n})).prompt(question) for n in (8e3, 5e4)]
+    for text in ("Country is one of 'Argentina'", "InvoiceDate e.g. '2021", "Company includes 'Google Inc.'"):
+        assert text in small and text in large
+    for text in ("Fax is one of", "Email e.g.", "Track: about"):
+        assert text not in small and text in large
 
 
 async def test_without_grounding_the_model_is_told_how_to_look(ready):

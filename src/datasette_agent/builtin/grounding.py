@@ -22,7 +22,7 @@ EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up lean
 MATCHES_SHARE = 0.12
 FACTS_SHARE = 0.25
 SPELLINGS = 12
-DESCRIBED_TABLES = 40
+DESCRIBED_TABLES, TERSE_TABLES = 40, 3
 TYPED_TABLES = 10  # less likely tables go without their types, so that more of them fit
 
 
@@ -98,10 +98,8 @@ class Grounding:
             by_column.setdefault(match.place, []).append(match)
         return Found(tables, [found[:SPELLINGS] for found in by_column.values()], frozenset(weights))
 
-    def notes(
-        self, questions: list[str], budget: int, schema_is_known: bool, described: int = DESCRIBED_TABLES
-    ) -> list[Note]:
-        """`described` is how many tables may come with their values. It blocks: use it in a thread."""
+    def notes(self, questions: list[str], budget: int, schema_is_known: bool, terse: bool = False) -> list[Note]:
+        """It blocks: use it in a thread. `terse` is for a model on a CPU, which is slow to read what no cache has."""
         found = self.search(questions)
         structure: list[tuple[str, str]] = []
         if schema_is_known:
@@ -120,8 +118,8 @@ class Grounding:
         )
         matches = [(m[0].place[0], match_line(m)) for m in meant if m and m[0].place[:2] in wanted]
         facts = [
-            (key[0], facts_line(self._table(key), held))
-            for key in shown[:described]
+            (key[0], facts_line(self._table(key), held, found.words if terse else None))
+            for key in shown[: TERSE_TABLES if terse else DESCRIBED_TABLES]
             if (held := self.catalog.facts(*key))
         ]
         lines = structure + _within(facts, for_facts) + _within(matches, for_matches)

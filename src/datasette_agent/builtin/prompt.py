@@ -9,13 +9,12 @@ from ..data.examples import Example, similar_queries
 from ..runtime.briefing import Briefing
 from ..runtime.events import Note
 from ..settings import settings_of
-from .grounding import DESCRIBED_TABLES, Grounding, grounding_for
+from .grounding import Grounding, grounding_for
 from .offering import useless_tools
 from .tables import DESCRIBE_TABLE, LIST_TABLES, SEARCH
 
 OVERVIEW_CHARACTERS = 1_500
 SMALL_MODEL_BYTES = 60_000
-SMALL_MODEL_TABLES = 4  # whose values it is told: no cache has those, and a CPU reads about 100 characters a second
 INSTRUCTIONS = """\
 You are a careful data analyst in Datasette. Answer questions by running SQLite queries with sql_query.
 - Query straight away when the columns you need are listed here or in a <context> block. Never guess a name or a figure.
@@ -55,8 +54,7 @@ async def brief(datasette: Any, actor: Actor, questions: list[str], prompt_bytes
 
     def ground() -> tuple[str | None, list[Note]]:
         whole = grounding.whole_schema(budget)
-        described = SMALL_MODEL_TABLES if is_small else DESCRIBED_TABLES
-        return whole, grounding.notes(questions, budget, whole is not None, described)
+        return whole, grounding.notes(questions, budget, whole is not None, terse=is_small)
 
     whole, notes = await asyncio.to_thread(ground)
     schema = _overview(grounding, budget > 0) if whole is None else whole

@@ -18,6 +18,7 @@ from ..data.words import name_stems
 LONGEST_DESCRIPTION = 400
 WIDEST_TABLE = 150
 CATEGORY_VALUES, CATEGORY_CHARACTERS = 25, 350
+TERSE_CHARACTERS = 100
 LONGEST_SAMPLE = 32
 LONGEST_FACTS = 1_500
 _SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
@@ -90,30 +91,33 @@ def _value(value: Value) -> str:
     return literal(value).replace("\n", "\\n") if isinstance(value, str) else repr(value)
 
 
-def _held(name: str, facts: ColumnFacts, rows: int) -> str:
+def _held(name: str, facts: ColumnFacts, rows: int, terse: bool) -> str:
     texts = [value for value in facts.values if isinstance(value, str)]
     # Where nearly every row has a value of its own, the column is no category.
-    is_category = facts.complete and (
-        len(facts.values) < rows * 0.7 or (len(texts) == len(facts.values) and rows <= 30)
-    )
+    is_short_list = len(texts) == len(facts.values) and rows <= 30 and not terse
+    is_category = facts.complete and (len(facts.values) < rows * 0.7 or is_short_list)
     if is_category and len(facts.values) <= CATEGORY_VALUES:
         listed = ", ".join(map(_value, sorted(facts.values, key=lambda value: (isinstance(value, str), value))))
-        if len(listed) <= CATEGORY_CHARACTERS:
+        if len(listed) <= (TERSE_CHARACTERS if terse else CATEGORY_CHARACTERS):
             return f"{as_written(name)} is one of {listed}"
     is_time = any(word in name_stems(name) for word in ("date", "time", "timestamp", "at", "day", "month", "period"))
+    if terse and not is_time:
+        return ""
     samples = [value for value in (texts or facts.values * is_time) if 0 < len(str(value)) <= LONGEST_SAMPLE]
     return f"{as_written(name)} e.g. {', '.join(map(_value, samples[: 3 if is_category else 1]))}" if samples else ""
 
 
 @functools.lru_cache(maxsize=8192)
-def facts_line(table: Table, facts: TableFacts) -> str:
+def facts_line(table: Table, facts: TableFacts, words: frozenset[str] | None = None) -> str:
+    """With a question's `words`, the columns that they do not name give only short categories and the form of dates."""
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
     parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS
     for name in (
         column.name for column in table.columns if column.name in facts.columns and not _SECRET.search(column.name)
     ):
-        if (text := _held(name, facts.columns[name], facts.rows)) and (room := room - len(text)) > 0:
+        terse = words is not None and words.isdisjoint(set(name_stems(name)) - set(name_stems(table.name)))
+        if (text := _held(name, facts.columns[name], facts.rows, terse)) and (room := room - len(text)) > 0:
             parts.append(text)
     return "; ".join(parts)
 
