@@ -141,7 +141,7 @@ def test_a_line_names_the_database_of_its_sql(evaluate, model, tmp_path):
 def test_questions_about_a_csv_file(command, model, tmp_path):
     (data := tmp_path / "pets.csv").write_text("name,legs\nRex,4\nPolly,2\n")
     (path := tmp_path / "questions.jsonl").write_text(lines({"Legs?": "select sum(legs) from pets"}))
-    follow(model, {"Legs?": [query("select 6")]})
+    follow(model, {"Legs?": [query("select 6", database="files")]})
     assert "1 of 1 right" in command(path, data, "--model-url", model.url).stdout
 
 
