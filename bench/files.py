@@ -74,7 +74,7 @@ def write_xlsx(path):
 
 def upload(site, chat, path):
     with closing(http.client.HTTPConnection("127.0.0.1", site.port)) as connection, path.open("rb") as file:
-        connection.request("POST", f"{chat}/api/upload?name={path.name}", file, {"x-actor": "ana"})
+        connection.request("POST", f"{chat}/upload?name={path.name}", file, {"x-actor": "ana"})
         return Turn.parse(connection.getresponse().read().decode()).first("done")
 
 
@@ -89,7 +89,7 @@ def measure(site, path):
         return result
 
     staged = timed(upload, site, chat, path)
-    turn = Turn.parse(timed(site.request, f"{chat}/api/import", staged))
+    turn = Turn.parse(timed(site.request, f"{chat}/import", staged))
     [result] = timed(site.approve, chat, turn).results
     assert result["ok"], result
     [table] = result["tables"]

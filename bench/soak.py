@@ -42,7 +42,7 @@ WORK = {
 
 class Soak:
     def __init__(self, site):
-        self.site, self.numbers, self.begun = site, itertools.count(), 0
+        self.site, self.numbers = site, itertools.count()
         self.acknowledged, self.chats, self.seen = [], {}, Counter()
         self.chance = random.Random(0)
 
@@ -80,23 +80,16 @@ class Soak:
 
     def user(self, actor):
         chance, chat = random.Random(actor), None
-        while (number := next(self.numbers)) < TURNS:
-            self.begun = number
-            while True:
-                try:
-                    if not chat or chance.random() < 0.05:
-                        self.chats[chat := self.site.chat(actor)] = actor
-                    self.one_turn(actor, chat, number, chance)
-                    break
-                except ConnectionRefusedError:  # the server is down, and a person would try again
-                    time.sleep(0.2)
-                    if any(text.endswith(f" m{number}") for text in self.acknowledged[-500:]):
-                        break
-                except (ConnectionError, http.client.HTTPException, ValueError):
-                    break
+        while len(self.acknowledged) < TURNS:
+            try:
+                if not chat or chance.random() < 0.05:
+                    self.chats[chat := self.site.chat(actor)] = actor
+                self.one_turn(actor, chat, next(self.numbers), chance)
+            except (ConnectionError, http.client.HTTPException, ValueError):  # the server is down
+                time.sleep(0.2)
 
     def until(self, share):
-        while self.begun < min(share * TURNS, TURNS - 1):
+        while len(self.acknowledged) < share * TURNS:
             time.sleep(0.05)
 
     def check(self):

@@ -117,12 +117,12 @@ async def test_a_document_warns_of_each_new_block_that_is_wrong_and_draws_for_it
     assert made["warning"] == "Chart 2 cannot be drawn: y: the query has no column sum. Its columns are name, total."
     assert "warning" not in reworded and "no column no" in broken["warning"]
 
-    def draw(actor):
-        path = f"/-/agent/api/documents/{made['id']}/chart"
-        return site.datasette.client.post(path, json={"block": json.dumps(TOTALS)}, actor={"id": actor})
+    def draw(sql):
+        block = json.dumps(TOTALS | {"sql": sql})
+        return site.datasette.client.post("/-/agent/api/chart", json={"block": block}, actor={"id": "ana"})
 
-    assert json.loads((await draw("ana")).json()["output"])["rows"][0] == ["Acme", 5490.0]
-    assert (await draw("ben")).status_code == 404
+    assert json.loads((await draw(TOTALS["sql"])).json()["output"])["rows"][0] == ["Acme", 5490.0]
+    assert "only reads" in json.loads((await draw("delete from vendors")).json()["output"])["error"]
 
 
 async def test_a_text_runs_only_so_many_charts(site):

@@ -19,7 +19,7 @@ async def site(make_site):
 
 
 async def post_file(chat, content, name="sales.csv"):
-    path = f"/-/agent/{chat.id}/api/upload"
+    path = f"/-/agent/{chat.id}/upload"
     return await chat.datasette.client.post(path, params={"name": name}, content=content, actor=chat.actor)
 
 
@@ -28,7 +28,7 @@ async def upload(chat, content=SALES, name="sales.csv"):
 
 
 async def drop(chat, *file):
-    return (await chat.stream("/api/import", await upload(chat, *file))).first("question")
+    return (await chat.stream("/import", await upload(chat, *file))).first("question")
 
 
 async def approve(chat, message):
@@ -82,7 +82,7 @@ async def test_every_row_is_written_and_an_edit_stops_the_undo(make_site, monkey
 async def test_an_ambiguity_is_asked_about_and_the_answer_outlasts_a_change_of_name(site):
     chat = await site.chat()
     file = await upload(chat, b"day,n\n03/04/2026,1\n05/06/2026,2\n")
-    question = (await chat.stream("/api/import", file)).first("question")
+    question = (await chat.stream("/import", file)).first("question")
     assert '"03/04/2026" in the column day' in question["prompt"]
     assert question["options"] == ["Day first: 2026-04-03", "Month first: 2026-03-04", "Keep as text"]
     card = (await chat.answer(question, question["options"][1])).first("question")
@@ -91,9 +91,9 @@ async def test_an_ambiguity_is_asked_about_and_the_answer_outlasts_a_change_of_n
     assert site.sql("select day from sales") == [("2026-03-04",), ("2026-05-06",)]
 
     file = await upload(chat, b"day,n\n03/04/2026,1\n")
-    await chat.stream("/api/import", file)
+    await chat.stream("/import", file)
     renamed = file | {"database": "spare", "tables": ['my "days"'], "readings": {"date": "dmy"}}
-    await chat.answer((await chat.stream("/api/import", renamed)).first("question"), True)
+    await chat.answer((await chat.stream("/import", renamed)).first("question"), True)
     assert (
         await site.datasette.databases["spare"].execute('select day from `my "days"`')
     ).single_value() == "2026-04-03"
@@ -103,8 +103,8 @@ async def test_a_table_is_never_overwritten(site):
     chat = await site.chat()
     file = await upload(chat, SALES, "Vendors.csv")
     for tables, status in ((["VENDORS"], 409), (["sqlite_x"], 400), ([""], 400), (["a", "b"], 400), ("a", 400)):
-        assert (await chat.post("/api/import", file | {"tables": tables})).status_code == status
-    question = (await chat.stream("/api/import", file)).first("question")
+        assert (await chat.post("/import", file | {"tables": tables})).status_code == status
+    question = (await chat.stream("/import", file)).first("question")
     assert question["prompt"].endswith("Vendors_2?")
     site.sql("create table vendors_2 as select 1 as mine")
     assert "Vendors_2 is in use" in (await chat.answer(question, True)).results[0]["error"]
@@ -161,16 +161,16 @@ async def test_limits_and_bad_files_leave_nothing_behind(make_site):
     assert [(await post_file(chat, SALES, name)).status_code for name in ("a.exe", "")] == [400, 400]
     assert "not valid JSON" in Turn.parse((await post_file(chat, b"[1,", "a.json")).text).first("error")["message"]
     assert staged() == []
-    assert "max_change_rows" in (await chat.stream("/api/import", await upload(chat))).results[0]["error"]
+    assert "max_change_rows" in (await chat.stream("/import", await upload(chat))).results[0]["error"]
 
 
 async def test_an_upload_is_for_its_own_conversation_and_not_for_the_model(site):
     ana, bo = await site.chat(), await site.chat("bo")
     file = await upload(ana)
     for name in (file["upload"], f"../{ana.id}-{file['upload']}", "*"):
-        assert (await bo.post("/api/import", {"upload": name})).status_code == 404
+        assert (await bo.post("/import", {"upload": name})).status_code == 404
     bo.id = ana.id
-    assert [(await bo.post("/api/import", file)).status_code, (await post_file(bo, SALES)).status_code] == [403, 403]
+    assert [(await bo.post("/import", file)).status_code, (await post_file(bo, SALES)).status_code] == [403, 403]
     assert "Only the user" in (await site.use("import_file", **file, database="data", tables=["x"]))["error"]
     assert len(staged()) == 1
 

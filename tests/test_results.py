@@ -61,7 +61,7 @@ async def started(site, tool="sql_query", **arguments):
 
 
 async def page(chat, seq, options=""):
-    return json.loads((await chat.get(f"/api/rows/{seq}?{options}")).json()["output"])
+    return json.loads((await chat.get(f"/rows/{seq}?{options}")).json()["output"])
 
 
 async def test_only_true_keys_are_linked(make_site):
@@ -76,12 +76,12 @@ async def test_only_true_keys_are_linked(make_site):
 async def test_links_follow_base_url_and_end_when_the_columns_change(make_site):
     site = await make_site(KEYED, config={"settings": {"base_url": "/site/"}})
     chat, seq = await started(site, sql="select * from [odd/name]")
-    keys = (await chat.get(f"/api/keys/{seq}")).json()["keys"]
+    keys = (await chat.get(f"/keys/{seq}")).json()["keys"]
     assert keys[0] == {"table": "odd/name", "url": "/site/data/odd~2Fname", "parts": [0]}
     site.sql('drop table "odd/name"')
     site.sql('create table "odd/name" (person_id integer primary key, slug, owner, c)')
-    assert (await chat.get(f"/api/keys/{seq}")).json()["keys"] == [None] * 4
-    assert (await chat.get(f"/api/rows/{seq}")).status_code == 409
+    assert (await chat.get(f"/keys/{seq}")).json()["keys"] == [None] * 4
+    assert (await chat.get(f"/rows/{seq}")).status_code == 409
 
 
 async def test_pages_give_every_row_once_in_any_order(make_site):
@@ -99,16 +99,16 @@ async def test_pages_give_every_row_once_in_any_order(make_site):
         assert rows == {"": whole, "sort=1": whole[::-1], "sort=2&desc=1": sorted(rows, key=lambda r: -r[1])}[order]
     assert await page(chat, seq, "offset=500") == {"rows": [], "more": False, "total": 117}
     for bad in ("sort=4", "offset=-1", "size=x"):
-        assert (await chat.get(f"/api/rows/{seq}?{bad}")).status_code == 400
+        assert (await chat.get(f"/rows/{seq}?{bad}")).status_code == 400
 
 
 async def test_results_are_their_owners_and_are_read_with_todays_rights(site):
     chat, seq = await started(site, sql="select * from salaries")
-    paths = [f"/api/rows/{seq}", f"/api/keys/{seq}", f"/csv/{seq}"]
-    assert (await chat.get(f"/api/rows/{seq - 1}")).status_code == 404
+    paths = [f"/rows/{seq}", f"/keys/{seq}", f"/csv/{seq}"]
+    assert (await chat.get(f"/rows/{seq - 1}")).status_code == 404
     chat.actor = {"id": "ben"}
     assert [(await chat.get(path)).status_code for path in paths] == [403] * 3
-    assert (await chat.post(f"/api/edit-sql/{seq}", {"sql": "select 1"})).status_code == 403
+    assert (await chat.post(f"/edit-sql/{seq}", {"sql": "select 1"})).status_code == 403
     chat.actor = {"id": "ana"}
     site.datasette.config["databases"]["data"]["tables"]["salaries"] = {"allow": False}
     for path in (paths[0], paths[2]):
@@ -121,10 +121,10 @@ async def test_rows_that_were_read_without_sql_are_paged_linked_and_downloaded(m
     chat, seq = await started(site, "db_read", table="payments", filter="id > 20", order="desc(id)", offset=10)
     assert await page(chat, seq, "offset=98") == {"rows": [[22, 1], [21, 2]], "more": False, "total": 100}
     assert (await page(chat, seq, "sort=1&size=1"))["rows"] == [[21, 2]]
-    assert [key["table"] for key in (await chat.get(f"/api/keys/{seq}")).json()["keys"]] == ["payments", "vendors"]
+    assert [key["table"] for key in (await chat.get(f"/keys/{seq}")).json()["keys"]] == ["payments", "vendors"]
     lines = (await chat.get(f"/csv/{seq}")).text.splitlines()
     assert lines[:2] == ["id,vendor_id", "120,1"] and len(lines) == 101
-    assert (await chat.post(f"/api/edit-sql/{seq}", {"sql": "select 1"})).status_code == 404
+    assert (await chat.post(f"/edit-sql/{seq}", {"sql": "select 1"})).status_code == 404
 
 
 async def test_a_download_states_its_length_and_holds_no_formula(site):
@@ -138,32 +138,30 @@ async def test_a_download_states_its_length_and_holds_no_formula(site):
 async def test_the_model_sees_corrected_sql_which_keeps_its_parameters(site):
     chat, seq = await started(site, sql="select nmae from vendors where id = :id", params={"id": 2, "@c": "Norway"})
     asked, sql = len(site.model.requests), "select name from vendors where id = :id and country = @c"
-    assert (await chat.stream(f"/api/edit-sql/{seq}", {"sql": sql})).results[0]["rows"] == [["Birch"]]
+    assert (await chat.stream(f"/edit-sql/{seq}", {"sql": sql})).results[0]["rows"] == [["Birch"]]
     changed = {"sql": sql, "params": {"id": 1, "c": "Brazil"}}
-    assert (await chat.stream(f"/api/edit-sql/{seq}", changed)).results[0]["rows"] == [["Acme"]]
+    assert (await chat.stream(f"/edit-sql/{seq}", changed)).results[0]["rows"] == [["Acme"]]
     assert len(site.model.requests) == asked
     await chat.send("And now?")
     said, called, result = site.model.requests[-1]["messages"][-5:-2]
     assert said["role"] == "user" and "I corrected the SQL" in said["content"] and "Acme" in result["content"]
     assert json.loads(called["tool_calls"][0]["function"]["arguments"])["sql"] == sql
     for bad in ({"sql": 1}, {"sql": sql, "params": []}, {"sql": sql, "database": 1}):
-        assert (await chat.post(f"/api/edit-sql/{seq}", bad)).status_code == 400
+        assert (await chat.post(f"/edit-sql/{seq}", bad)).status_code == 400
 
 
 @pytest.mark.parametrize("arguments", [{"database": "nowhere"}, {"database": None, "params": "[]"}])
 async def test_a_call_that_was_malformed_can_be_corrected(site, arguments):
     chat, seq = await started(site, sql="select 1", **arguments)
-    assert (await chat.stream(f"/api/edit-sql/{seq}", {"sql": "select 2", "database": "data"})).results[0]["rows"] == [
-        [2]
-    ]
+    assert (await chat.stream(f"/edit-sql/{seq}", {"sql": "select 2", "database": "data"})).results[0]["rows"] == [[2]]
 
 
 async def test_a_corrected_chart_is_a_chart_and_a_write_waits_for_approval(make_site, plugin):
     plugin(tools=[] if RENDER_CHART in TOOLS else [RENDER_CHART])
     site = await make_site(grant=["execute-write-sql", "insert-row", "update-row", "delete-row"])
     chat, seq = await started(site, "render_chart", sql="select id from vendors", chart_type="histogram", x="id")
-    [result] = (await chat.stream(f"/api/edit-sql/{seq}", {"sql": "select amount, id from payments"})).results
+    [result] = (await chat.stream(f"/edit-sql/{seq}", {"sql": "select amount, id from payments"})).results
     assert result["_chart"] == {"type": "histogram", "x": 1} and result["row_count"] == 120
     assert len((await chat.get(f"/csv/{seq}")).text.splitlines()) == 3
-    turn = await chat.stream(f"/api/edit-sql/{seq}", {"sql": "delete from payments"})
+    turn = await chat.stream(f"/edit-sql/{seq}", {"sql": "delete from payments"})
     assert turn.first("question") and site.sql("select count(*) from payments") == [(120,)]

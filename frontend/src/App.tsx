@@ -1,4 +1,4 @@
-import { useEffect, useReducer, useState } from "preact/hooks";
+import { useEffect, useReducer, useRef, useState } from "preact/hooks";
 import { Announcer } from "./Announcer";
 import { boot } from "./boot";
 import { chat } from "./chat";
@@ -17,6 +17,9 @@ export function App() {
   const { scroller, showEarlier, follow } = useScrolling();
   const { turns, queue, entries } = chat.log;
   chat.onChange = redraw;
+  // A button may have begun it, far up the page.
+  const loaded = useRef(turns.at(-1));
+  useEffect(() => void (turns.at(-1) !== loaded.current && document.hasFocus() && follow()), [turns.at(-1)]);
   useEffect(() => void (chat.title && (document.title = `${chat.title} · Datasette Agent`)), [chat.title]);
 
   return (

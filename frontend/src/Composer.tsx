@@ -118,11 +118,7 @@ export function Composer({ onSend }: { onSend: () => void }) {
           aria-autocomplete="list"
           {...completion.attributes}
           placeholder={
-            isAsking
-              ? "Or say what you want instead"
-              : (chat.model ?? boot.model.id)
-                ? "Ask about your data"
-                : "/sql select …"
+            isAsking ? "Or reply here" : (chat.model ?? boot.model.id) ? "Ask about your data" : "/sql select …"
           }
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}

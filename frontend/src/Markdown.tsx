@@ -45,12 +45,12 @@ const RULES = {
 };
 
 /** Puts a chart in the place of each chart block. One whose block is unchanged is moved, not drawn again. */
-function useChartBlocks(html: string, id?: string) {
+function useChartBlocks(html: string, isWanted?: boolean) {
   const container = useRef<HTMLDivElement>(null);
   const charts = useRef<Map<string, HTMLElement>>(undefined);
   const drop = (holders = charts.current) => holders?.forEach((holder) => render(null, holder));
   useLayoutEffect(() => {
-    if (!id) return;
+    if (!isWanted) return;
     const [earlier, now] = [charts.current, new Map<string, HTMLElement>()];
     for (const code of container.current!.querySelectorAll("pre[data-chart-block]")) {
       const block = code.textContent!;
@@ -59,20 +59,20 @@ function useChartBlocks(html: string, id?: string) {
       const holder = earlier?.get(key) ?? document.createElement("div");
       if (now.size >= MOST_CHARTS)
         render(<p class="agent-problem">A document may have at most {MOST_CHARTS} charts.</p>, holder);
-      else render(<ChartBlock document={id} block={block} wait={earlier ? TYPING_PAUSE_MS : 0} />, holder);
+      else render(<ChartBlock block={block} wait={earlier ? TYPING_PAUSE_MS : 0} />, holder);
       earlier?.delete(key);
       now.set(key, holder);
       code.replaceWith(holder);
     }
     drop(earlier);
     charts.current = now;
-  }, [html]);
+  }, [html, isWanted]);
   useEffect(() => drop, []);
   return container;
 }
 
-/** Chart blocks are drawn only in a `document`, given by its id. Elsewhere they stay code. */
-export function Markdown({ text, document }: { text: string; document?: string }) {
+/** Without `withCharts`, as in text that is still arriving, chart blocks stay code. */
+export function Markdown({ text, withCharts }: { text: string; withCharts?: boolean }) {
   const __html = useMemo(() => DOMPurify.sanitize(marked.parse(text, { async: false }), RULES), [text]);
-  return <div class="agent-markdown" ref={useChartBlocks(__html, document)} dangerouslySetInnerHTML={{ __html }} />;
+  return <div class="agent-markdown" ref={useChartBlocks(__html, withCharts)} dangerouslySetInnerHTML={{ __html }} />;
 }

@@ -78,7 +78,7 @@ function draw(turn: Turn, isLast: boolean, usage?: Usage) {
               <Markdown text={step.reasoning} />
             </details>
           )}
-          {step.text && <Markdown text={step.text} />}
+          {step.text && <Markdown text={step.text} withCharts={step !== draft} />}
           {step.calls.map((call, position) => (
             <CallView key={position} call={call} featured={call === featured} />
           ))}

@@ -48,5 +48,10 @@ export function useScrolling() {
     goToMessage();
   }, []);
 
-  return { scroller, showEarlier, follow: () => (isFollowing.current = true) };
+  function follow() {
+    isFollowing.current = true;
+    scroller.current!.scrollTo(0, scroller.current!.scrollHeight);
+  }
+
+  return { scroller, showEarlier, follow };
 }

@@ -98,7 +98,7 @@ async def test_a_documents_charts_follow_its_text(page, model, ask, accessible):
     panel = page.locator(".agent-panel")
     await expect(panel.locator("[aria-label=bar] rect")).to_have_count(4)
     await expect(panel.locator(".agent-problem")).to_contain_text("no column <img src=x>")
-    await expect(page.locator(".agent-turn .agent-markdown pre")).to_contain_text("chart_type")
+    await expect(page.locator(".agent-turn .agent-markdown [aria-label=bar] rect")).to_have_count(4)
     await accessible(page)
     await panel.locator("svg").evaluate("svg => svg.id = 'drawn'")
     await panel.get_by_role("button", name="Edit").click()

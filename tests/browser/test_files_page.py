@@ -56,7 +56,7 @@ async def test_drop_choose_rename_approve_and_undo(page, ask, accessible):
 async def test_refusals_progress_and_cancel(serve, open_page, accessible, eventually, tmp_path):
     page = await open_page(serve("-s", "plugins.datasette-agent.max_upload_bytes", "20000000"))
     sent = []
-    page.on("request", lambda request: "/api/upload?" in request.url and sent.append(request))
+    page.on("request", lambda request: "/upload?" in request.url and sent.append(request))
     for name, content, words in (("a.pdf", "x", "is not a CSV"), ("a.csv", "x" * 20_000_001, "limit of 20 MB")):
         await choose(page, tmp_path / name, content)
         await expect(page.get_by_role("alert")).to_contain_text(words)

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from playwright.async_api import async_playwright, expect
 
 EXAMPLES = str(Path(__file__).parents[2] / "examples")
 AXE = Path(__file__).parents[2] / "frontend/node_modules/axe-core/axe.min.js"
+# Chromium also logs what tests bring about on purpose: refusals, lost connections and a script in an SVG.
+EXPECTED = re.compile("Failed to load resource|Blocked script execution in .*/image")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=20_000)
 
@@ -32,10 +35,7 @@ async def open_page(browser):
 
     async def open_(server, **options):
         context = await browser.new_context(locale="en-US", **options)
-        # Chromium logs every refusal and every lost connection too, and tests bring those about on purpose.
-        context.on(
-            "console", lambda m: m.type == "error" and "to load resource" not in m.text and problems.append(m.text)
-        )
+        context.on("console", lambda m: m.type == "error" and not EXPECTED.search(m.text) and problems.append(m.text))
         context.on("weberror", lambda error: problems.append(error.error))
         await context.route(lambda url: "://127.0.0.1:" not in url, lambda route: problems.append(route.request.url))
         page = await context.new_page()

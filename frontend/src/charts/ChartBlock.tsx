@@ -1,4 +1,4 @@
-// A ```chart block of a document. The server checks it, and runs its query with the reader's rights.
+// A ```chart block of a document or an answer. The server checks it, and runs its query with the reader's rights.
 import { useEffect, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { explain, request } from "../http";
@@ -6,11 +6,11 @@ import { parseExactly } from "../values";
 import { type Chart, chartOf } from "./chart";
 import { ChartView, Drawing } from "./ChartView";
 
-export function ChartBlock({ document, block, wait }: { document: string; block: string; wait: number }) {
+export function ChartBlock({ block, wait }: { block: string; wait: number }) {
   const [{ chart, error }, setOutcome] = useState<{ chart?: Chart; error?: string }>({});
   const load = () => {
     setOutcome({});
-    request<{ output: string }>(`${boot.root}/api/documents/${document}/chart`, { block })
+    request<{ output: string }>(`${boot.root}/api/chart`, { block })
       .then(({ output }) => parseExactly(output))
       .catch((failure) => ({ error: explain(failure) }))
       .then((output) => setOutcome(output.error ? output : { chart: chartOf(output) }));

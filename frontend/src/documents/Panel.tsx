@@ -52,13 +52,13 @@ function Preview({ editor }: { editor: Editor }) {
     return (
       <>
         <div onClick={onClick}>
-          <Markdown text={editor.text.replace(/(?<!\\)\[q(\d+)\]/g, "[q$1](#q$1)")} />
+          <Markdown text={editor.text.replace(/(?<!\\)\[q(\d+)\]/g, "[q$1](#q$1)")} withCharts />
         </div>
         {cited && <Citation report={editor.id} number={cited} onClose={() => cite(undefined)} />}
       </>
     );
   }
-  if (kind === "markdown") return <Markdown text={editor.text} />;
+  if (kind === "markdown") return <Markdown text={editor.text} withCharts />;
   if (kind === "sql") return <SqlPreview editor={editor} />;
   if (broken === version) return <p class="agent-problem">This is not well-formed SVG, so it cannot be shown.</p>;
   return <img src={`${editor.url}/image?version=${version}`} alt={title} onError={() => setBroken(version)} />;

@@ -43,7 +43,7 @@ function importAgain(event: SubmitEvent) {
   if (!form.matches(".agent-import form")) return;
   event.preventDefault();
   const fields = new FormData(form);
-  chat.act("api/import", {
+  chat.act("import", {
     upload: form.dataset.upload,
     database: fields.get("database"),
     tables: fields.getAll("table").map((name) => `${name}`.trim()),

@@ -50,12 +50,12 @@ async function take(upload: Upload) {
   try {
     await request(`${boot.root}/api/uploads/check?${query}`);
     await chat.begin();
-    const id = isWanted() && (await send(upload, `${chat.url}/api/upload?${query}`));
+    const id = isWanted() && (await send(upload, `${chat.url}/upload?${query}`));
     update(upload, { state: "Next", share: undefined });
     await until(() => !chat.log.open); // a new message would take the place of a question that is waiting
     if (!isWanted()) return;
     const head = chat.log.head;
-    await request(`${chat.url}/api/import`, { upload: id });
+    await request(`${chat.url}/import`, { upload: id });
     chat.follow();
     await until(() => chat.log.head > head + 1);
     queue.remove(upload);

@@ -18,7 +18,7 @@ export function SqlEditor({ seq, given, onClose }: { seq: number; given: any; on
     if (isSending || !sql.trim()) return;
     setSending(true);
     const scroller = box.current!.closest(".agent-scroller");
-    if (!(await chat.act(`api/edit-sql/${seq}`, { sql, params, database }))) return setSending(false);
+    if (!(await chat.act(`edit-sql/${seq}`, { sql, params, database }))) return setSending(false);
     onClose();
     requestAnimationFrame(() => scroller?.scrollTo(0, scroller.scrollHeight)); // the new result comes at the end
   }

@@ -30,7 +30,7 @@ export interface Source {
 
 export async function fetchRows({ chat, seq }: Source, offset: number, size: number, order?: Order): Promise<Page> {
   const sort = order ? `&sort=${order.column + 1}&desc=${+(order.sign < 0)}` : "";
-  const { output } = await request<{ output: string }>(`${chat}/api/rows/${seq}?offset=${offset}&size=${size}${sort}`);
+  const { output } = await request<{ output: string }>(`${chat}/rows/${seq}?offset=${offset}&size=${size}${sort}`);
   return parseExactly(output);
 }
 
@@ -39,7 +39,7 @@ export function useKeys(source?: Source) {
   const [keys, setKeys] = useState<(Key | null)[]>();
   useEffect(() => {
     if (!source?.hasTables) return;
-    request<{ keys: (Key | null)[] }>(`${source.chat}/api/keys/${source.seq}`).then(
+    request<{ keys: (Key | null)[] }>(`${source.chat}/keys/${source.seq}`).then(
       ({ keys }) => keys.some(Boolean) && setKeys(keys),
       () => {},
     );

@@ -34,7 +34,7 @@ async def _may(datasette: Any, actor: Actor, action: str, database: str, table: 
     return bool(await datasette.allowed(action=action, resource=TableResource(database, table), actor=actor))
 
 
-async def _locate(
+async def locate(
     datasette: Any, actor: Actor, database: str | None, name: str, *, to_add: bool = False
 ) -> tuple[str, Table]:
     """A table that the actor may view. To add a row, insert-row alone will do, as with Datasette's own API."""
@@ -57,7 +57,7 @@ async def _locate(
     return found[0]
 
 
-async def _built(datasette: Any, table: Table, build: Callable[["crud.Catalog"], T]) -> T:
+async def built(datasette: Any, table: Table, build: Callable[["crud.Catalog"], T]) -> T:
     def work() -> T:
         types, required = {c.name: c.type for c in table.columns}, [c.name for c in table.columns if c.notnull]
         key = table.primary_key if types.keys() >= set(table.primary_key) else ()
@@ -72,7 +72,7 @@ async def _built(datasette: Any, table: Table, build: Callable[["crud.Catalog"],
 
 @json_result
 async def db_read(datasette: Any, actor: Actor, table: str, database: str | None = None, **options: Any) -> Json:
-    database, found = await _locate(datasette, actor, database, table)
+    database, found = await locate(datasette, actor, database, table)
 
     def build(catalog: "crud.Catalog") -> tuple["crud.Read", "crud.Sql", "crud.Sql"]:
         read = catalog.read(found.name, **options)
@@ -84,7 +84,7 @@ async def db_read(datasette: Any, actor: Actor, table: str, database: str | None
         except DataError as error:
             raise DataError(explain(error)) from None
 
-    read, rows_sql, total_sql = await _built(datasette, found, build)
+    read, rows_sql, total_sql = await built(datasette, found, build)
     page = await run(rows_sql)
     total = None if page.truncated else read.known_total(len(page.rows))
     total = int((await run(total_sql)).rows[0][0] or 0) if total is None else total
@@ -98,14 +98,14 @@ def _writer(name: str) -> Callable[..., Any]:
         datasette: Any, actor: Actor, context: ToolContext, table: str, database: str | None = None, **given: Any
     ) -> Json:
         async def prepare() -> tuple[str, Plan]:
-            home, found = await _locate(datasette, actor, database, table, to_add=name == "db_create")
+            home, found = await locate(datasette, actor, database, table, to_add=name == "db_create")
             if not await _may(datasette, actor, ACTIONS[name], home, found.name):
                 raise DataError(f"Permission denied: need {ACTIONS[name]} on {home}/{found.name}")
 
             def build(catalog: "crud.Catalog") -> "crud.Sql":
                 return crud.sqlite_sql(getattr(catalog, name.removeprefix("db_"))(found.name, **given))
 
-            return home, Batch([Statement(*await _built(datasette, found, build))], crud.register_functions)
+            return home, Batch([Statement(*await built(datasette, found, build))], crud.register_functions)
 
         result = await change_with_approval(context, prepare)
         for outcome in result.pop("results", ()):

@@ -13,7 +13,6 @@ from .markdown import transcript
 from .transcript import conversation_html
 from .visit import Visit
 
-PAGE = 200
 UNTITLED = "Untitled conversation"
 
 

@@ -20,12 +20,12 @@ from ..data.keys import keys_in
 from ..data.reader import Query, export_csv, select
 from ..runtime.agent import Refused
 from ..runtime.events import CallFinished, Replied
-from .documents import own_document
-from .exports import PAGE, attachment
+from .exports import attachment
 from .streams import turn_stream
 from .visit import Visit
 
 PAGE_ROWS = 100
+LONGEST_STEP = 200  # entries from a call to its result
 CORRECTED = "I corrected the SQL of an earlier query, and ran it again."
 
 
@@ -39,7 +39,7 @@ class _Result:
 async def _call(visit: Visit) -> tuple[CallFinished, Json]:
     """The call whose result is this entry of the log, with its arguments."""
     record, seq = await visit.record(), int(visit.path["seq"])
-    events = [entry.event for entry in await visit.agent.log.entries(record.id, seq - PAGE, seq + 1)]
+    events = [entry.event for entry in await visit.agent.log.entries(record.id, seq - LONGEST_STEP, seq + 1)]
     finished = events[-1] if events and seq <= record.head else None
     calls = {call["tool_call_id"]: call for event in events if isinstance(event, Replied) for call in event.calls}
     if not isinstance(finished, CallFinished) or finished.call not in calls:
@@ -116,15 +116,5 @@ async def csv(visit: Visit) -> Any:
 
 async def chart_block(visit: Visit) -> Any:
     """The block comes with the request, so that a preview can draw what has not been saved yet."""
-    await own_document(visit)
     block = encodable((await visit.fields(block=str))["block"])
     return _exactly(await draw_block(visit.datasette, visit.actor, block))
-
-
-ROUTES = [
-    ("GET", "/{id}/csv/{seq}", csv),
-    ("GET", "/{id}/api/rows/{seq}", rows),
-    ("GET", "/{id}/api/keys/{seq}", keys),
-    ("POST", "/{id}/api/edit-sql/{seq}", edit_sql),
-    ("POST", "/api/documents/{document}/chart", chart_block),
-]

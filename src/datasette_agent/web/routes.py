@@ -18,30 +18,34 @@ from .visit import Visit
 
 View = Callable[[Visit], Awaitable[Any]]
 
-ROUTES: list[tuple[str, str, View]] = [
+# These fail with Datasette's error page, and the others with JSON.
+_PAGES: list[tuple[str, str, View]] = [
     ("GET", "", pages.index),
     ("GET", "/sign-in", pages.sign_in),
     ("GET", "/changes", changes.page),
     ("POST", "/changes/undo", changes.undo),
     ("GET", "/{id}", pages.conversation),
     ("GET", "/{id}/markdown", exports.markdown),
-    *results.ROUTES,
-    *uploads.ROUTES,
-    ("POST", "/api/conversations", api.create),
     ("GET", "/{id}/html", exports.html),
-    ("GET", "/api/history", conversations.history),
-    ("GET", "/api/search", conversations.find),
+    ("GET", "/shared/{token}", sharing.page),
+    ("GET", "/documents", documents.listing),
+    ("GET", "/documents/from-query", documents.from_query),
+    ("GET", "/documents/{document}", pages.document),
+    ("GET", "/documents/{document}/download", documents.download),
+    ("GET", "/documents/{document}/html", documents.html),
+    ("GET", "/documents/{document}/image", documents.image),
+    ("GET", "/background", pages.background),
+    ("GET", "/explore/report/{document}", pages.report),
+    ("GET", "/explore/report/{document}.{format}", explorer.export),
+    ("GET", "/explore/{database}", explorer.form),
+    ("GET", "/explore/{database}/{table}", explorer.form),
+    ("POST", "/explore", explorer.start_from_form),
+    ("GET", "/{id}/csv/{seq}", results.csv),
+]
+_API: list[tuple[str, str, View]] = [
+    ("POST", "/api/conversations", api.create),
     ("GET", "/api/models", api.models),
     ("GET", "/api/tables", api.tables),
-    ("GET", "/{id}/usage", conversations.usage),
-    ("POST", "/{id}/rename", conversations.rename),
-    ("POST", "/{id}/edit", conversations.edit),
-    ("POST", "/{id}/delete", conversations.delete),
-    ("GET", "/{id}/sharing", sharing.status),
-    ("POST", "/{id}/share", sharing.change),
-    ("GET", "/api/documents/{document}/sharing", sharing.status),
-    ("POST", "/api/documents/{document}/share", sharing.change),
-    ("GET", "/shared/{token}", sharing.page),
     ("POST", "/{id}/stream", api.stream),
     ("POST", "/{id}/stop", api.stop),
     ("POST", "/{id}/retry", api.retry),
@@ -54,12 +58,23 @@ ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/{id}/task/{request}/complete", api.complete_task),
     ("POST", "/{id}/task/{request}/cancel", api.cancel_task),
     ("POST", "/{id}/resume", api.resume),
-    ("GET", "/documents", documents.listing),
-    ("GET", "/documents/from-query", documents.from_query),
-    ("GET", "/documents/{document}", pages.document),
-    ("GET", "/documents/{document}/download", documents.download),
-    ("GET", "/documents/{document}/html", documents.html),
-    ("GET", "/documents/{document}/image", documents.image),
+    ("GET", "/api/history", conversations.history),
+    ("GET", "/api/search", conversations.find),
+    ("GET", "/{id}/usage", conversations.usage),
+    ("POST", "/{id}/rename", conversations.rename),
+    ("POST", "/{id}/edit", conversations.edit),
+    ("POST", "/{id}/delete", conversations.delete),
+    ("GET", "/{id}/rows/{seq}", results.rows),
+    ("GET", "/{id}/keys/{seq}", results.keys),
+    ("POST", "/{id}/edit-sql/{seq}", results.edit_sql),
+    ("POST", "/api/chart", results.chart_block),
+    ("GET", "/api/uploads/check", uploads.check),
+    ("POST", "/{id}/upload", uploads.upload),
+    ("POST", "/{id}/import", uploads.start_import),
+    ("GET", "/{id}/sharing", sharing.status),
+    ("POST", "/{id}/share", sharing.change),
+    ("GET", "/api/documents/{document}/sharing", sharing.status),
+    ("POST", "/api/documents/{document}/share", sharing.change),
     ("GET", "/api/documents/{document}", documents.read),
     ("GET", "/api/documents/{document}/versions", documents.versions),
     ("POST", "/api/documents/{document}/save", documents.save),
@@ -67,22 +82,17 @@ ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/api/documents/{document}/delete", documents.delete),
     ("POST", "/api/documents/{document}/run", documents.run),
     ("POST", "/api/documents/{document}/store", documents.store),
-    ("GET", "/background", pages.background),
     ("GET", "/api/runs", runs.listing),
     ("POST", "/api/background", runs.launch),
     ("GET", "/api/background/{run}", runs.read),
     ("POST", "/api/background/{run}/cancel", runs.cancel),
-    ("GET", "/explore/report/{document}", pages.report),
-    ("GET", "/explore/report/{document}.{format}", explorer.export),
-    ("GET", "/explore/{database}", explorer.form),
-    ("GET", "/explore/{database}/{table}", explorer.form),
-    ("POST", "/explore", explorer.start_from_form),
     ("POST", "/api/explore", explorer.start),
     ("GET", "/api/explore/{document}", explorer.read),
     ("POST", "/api/explore/{document}/stop", explorer.stop),
     ("GET", "/api/explore/{document}/queries/{seq}", explorer.citation),
     ("POST", "/api/explore/{document}/queries/{seq}/run", explorer.run_again),
 ]
+ROUTES = _PAGES + _API
 _PARAMETERS = {
     **dict.fromkeys(("id", "document", "run"), "[0-9A-Za-z]{26}"),
     **dict.fromkeys(("request", "database", "table"), "[^/]+"),
@@ -105,14 +115,13 @@ def _needed(path: str) -> list[list[str]]:
         return [[EXPLORE]]
     if path.startswith(("/background", "/api/background", "/api/runs")):
         return [[CHAT], [BACKGROUND]]
-    is_for_reports = "{document}" in path and not path.endswith(("/run", "/store"))
+    is_for_reports = path == "/api/chart" or ("{document}" in path and not path.endswith(("/run", "/store")))
     return [[CHAT, EXPLORE] if is_for_reports else [CHAT]]
 
 
 def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]]:
     needed = _needed(path)
-    in_json = (api.__name__, conversations.__name__, sharing.__name__)
-    is_page = view is sharing.page or (view.__module__ not in in_json and "/api/" not in path)
+    is_page = (method, path, view) in _PAGES
 
     async def route(datasette: Any, request: Any) -> Any:
         if request.method.replace("HEAD", "GET") != method:
@@ -124,7 +133,7 @@ def _guarded(method: str, path: str, view: View) -> Callable[..., Awaitable[Any]
             return await view(Visit(datasette, request))
         except (Refused, Base400, DataError, EditError, NotFound, Deleted, StorageError) as error:
             message = "There is no such document or version." if isinstance(error, NotFound) else str(error)
-            status = getattr(error, "status", {StorageError: 503, NotFound: 404}.get(type(error), 400))
+            status = getattr(error, "status", 404 if isinstance(error, NotFound) else 400)
             if is_page:
                 raise DatasetteError(message, status=status) from None
             return Response.json({"error": message, **getattr(error, "details", {})}, status=status)

@@ -148,10 +148,3 @@ async def start_import(visit: Visit) -> Any:
     command = Command(IMPORT_FILE.name, arguments | ({"readings": body["readings"]} if body.get("readings") else {}))
     message = f"Import {staged.name}" + (f" into {seen.name} as {', '.join(names)}" if names else "")
     return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
-
-
-ROUTES: list[tuple[str, str, Any]] = [
-    ("GET", "/api/uploads/check", check),
-    ("POST", "/{id}/api/upload", upload),
-    ("POST", "/{id}/api/import", start_import),
-]
