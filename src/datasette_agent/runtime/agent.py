@@ -138,7 +138,7 @@ class Agent:
 
     async def drive(self, conversation: Conversation) -> bool:
         """Advance a conversation until it rests or is another process's. False after a failure."""
-        while earlier := self._drivers.get(conversation.id):
+        while earlier := self._driver_of(conversation.id):
             await asyncio.wait([earlier])
         return await self._wake(conversation)
 
@@ -151,7 +151,7 @@ class Agent:
             try:
                 due = await self.log.due(self._owned, only_runs=self.is_worker) if self.storage.exists else ()
                 for identifier in due:
-                    if identifier not in self._drivers and (record := await self.log.record(identifier)):
+                    if not self._driver_of(identifier) and (record := await self.log.record(identifier)):
                         await self._take_over(await self.open(record))
             except Unreachable:
                 pass  # storage has said so, once
@@ -207,8 +207,12 @@ class Agent:
 
         await self.act(conversation, abandon)
 
+    def _driver_of(self, conversation: str) -> asyncio.Task[bool] | None:
+        """One that was cancelled before it began has not removed itself."""
+        return driver if (driver := self._drivers.get(conversation)) and not driver.done() else None
+
     def _wake(self, conversation: Conversation) -> asyncio.Task[bool]:
-        if conversation.id not in self._drivers:
+        if not self._driver_of(conversation.id):
             # An empty context: a request's own holds its permission answers, which would outlive a revocation.
             task = asyncio.create_task(self._drive(conversation), context=contextvars.Context())
             self._drivers[conversation.id] = task
