@@ -181,6 +181,7 @@ async def test_the_time_limit_names_itself(make_site):
         ("select vendors.name from payments", "add: JOIN vendors ON payments.vendor_id = vendors.id"),
         ("select name from vendors order by count(*)", "Add a GROUP BY"),
         ("select name from vendors where id = ?", "Write the value into the SQL"),
+        ("select DATE_TRUNC('month', name) from vendors", "SQLite has strftime("),
         ("select * from data.vendors", "without a prefix"),
         ("-- nothing", "no SQL"),
         ("select '\0'", "null character"),

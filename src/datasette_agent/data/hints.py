@@ -12,6 +12,7 @@ from .sqltext import as_written, mentioned, table_names
 
 MOST_COLUMNS = 200
 MOST_JOINS = 3
+_FOREIGN_DATE_FUNCTION = re.compile(r"no such function: (?:year|quarter|month|week|day|now|to_char|\w*date\w*)", re.I)
 
 
 def tables_in(sql: str, seen: Visible) -> list[Table]:
@@ -40,6 +41,10 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
         return DataError(f'No value was given for the parameter :{missing[1]}. Pass params={{"{missing[1]}": …}}.')
     if "has no name" in message:
         return DataError("Do not use ?. Write the value into the SQL, or use named parameters such as :country.")
+    if _FOREIGN_DATE_FUNCTION.fullmatch(message):
+        return DataError(
+            f"{message}. SQLite has strftime('%Y-%m', x), date(x, '+1 day'), julianday(x) and date('now')."
+        )
     if message.startswith("misuse of aggregate"):
         return DataError(f"{message}. Add a GROUP BY to sort by an aggregate, and filter on one with HAVING.")
     if missing := re.fullmatch(r"no such table: (.+)", message, re.DOTALL):
