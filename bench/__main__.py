@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import catalog, kills, runs, server, workers, writes
+from . import catalog, files, kills, runs, server, soak, workbench, workers, writes
 
 
 def script(name, takes_reference):
@@ -25,6 +25,9 @@ GROUPS = {
     "writes": writes.main,
     "kills": kills.main,
     "runs": runs.main,
+    "workbench": workbench.main,
+    "files": files.main,
+    "soak": soak.main,
     "workers": workers.main,
     "editing": script("editing.py", True),
     "crud": script("crud.py", False),

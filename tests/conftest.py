@@ -86,7 +86,7 @@ class Site:
         from datasette_agent.storage import jobs
 
         self.worker = Datasette(self.files, config=copy.deepcopy(self.config), **self.options | {"internal": None})
-        agent_of(self.worker).is_worker = True
+        agent_of(self.worker).drivers.is_worker = True
         await self.worker.start_background_tasks()
         parameters, slots = storage_of(self.worker).parameters, settings_of(self.worker).concurrent_runs
         self.working = asyncio.create_task(jobs.work(parameters, supervisor_of(self.worker).work_on, slots, 0))

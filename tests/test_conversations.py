@@ -7,6 +7,8 @@ from datasette_agent.builtin.conversations import search as searching
 from datasette_agent.storage import storage_of
 from datasette_agent.testing import Chat, Reply, call
 
+pytestmark = pytest.mark.usefixtures("state")
+
 WRITER = ("execute-write-sql", "insert-row", "update-row", "delete-row")
 
 
@@ -80,6 +82,7 @@ async def test_only_the_owner_changes_a_conversation(site, action):
     assert (await Chat(site.datasette, {"id": "bo"}, chat.id).post(f"/{action}", body)).status_code == 403
 
 
+@pytest.mark.parametrize("state_url", [None])
 async def test_deleting_leaves_no_word_in_the_state_files(site, model):
     model.will("The answer is xylophonist.", "Kept.")
     chat, kept = await said(site, "marmalade " * 2000), await said(site, "stays")

@@ -39,8 +39,9 @@ def test_every_route_is_documented():
 def test_every_option_of_ours_is_documented():
     datasettes = {option.name for option in cli.commands["serve"].params}
     for command in cli.commands["agent"].commands.values():
-        for option in command.params:
-            assert option.name in datasettes or f"{option.opts[-1]}" in page("commands.md"), option.name
+        documented = page("commands.md") + (page("eval.md") if command.name == "eval" else "")
+        for option in (each for each in command.params if each.param_type_name == "option"):
+            assert option.name in datasettes or option.opts[-1] in documented, option.name
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -46,6 +46,7 @@ def test_an_ambiguity_stops_with_the_option_that_settles_it(sales):
     assert json.loads(shown.stdout)[0]["day"] == "2026-04-03"
 
 
+@pytest.mark.parametrize("state_url", [None])
 def test_serve_and_chat_share_their_history(sales, serve):
     query("select 42", sales, "--root")
     with httpx2.Client(follow_redirects=True) as client:

@@ -195,7 +195,7 @@ async def test_another_machine_does_not_guess_at_a_change_whose_owner_died(repli
     chat, (reached, go_on) = await owner.chat(), pause("before applied")
     answering = asyncio.create_task(chat.answer((await chat.send(DELETE)).first("question"), True))
     await eventually(reached.is_set)
-    agent_of(owner.datasette).is_leaving = True
+    agent_of(owner.datasette).drivers.is_leaving = True
     agent_of(owner.datasette).log._process = "dead"  # it can renew no lease
     sql(postgres_url, "update datasette_agent_conversations set held_until = 0")
     await on(other, chat).get("/events")

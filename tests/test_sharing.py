@@ -3,6 +3,8 @@ import pytest
 from datasette_agent.testing import call
 from datasette_agent.tools import AgentTool
 
+pytestmark = pytest.mark.usefixtures("state")
+
 BOSS, READER = {"id": "boss"}, {"id": "reader"}
 VENDORS = call("sql_query", database="data", sql="select name from vendors", display="both")
 SALARIES = call("sql_query", database="data", sql="select max(pay) from salaries")

@@ -12,17 +12,31 @@ from datasette_agent.testing import Chat
 pytestmark = pytest.mark.usefixtures("state")
 
 ANA = {"id": "ana"}
-GRANTS = ["execute-write-sql", "insert-row", "update-row", "delete-row", "alter-table", "datasette-agent-explore"]
+GRANTS = [
+    "execute-write-sql",
+    "insert-row",
+    "update-row",
+    "delete-row",
+    "alter-table",
+    "create-table",
+    "drop-table",
+    "datasette-agent-explore",
+]
 CHANGE = (
     "delete from payments where id > 100; alter table vendors drop column country; alter table salaries rename to pay"
 )
 
 
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-async def site(make_site, shop_file, tmp_path, state_url, copy_state):
+async def site(version, make_site, shop_file, tmp_path, state_url, copy_state):
     with closing(sqlite3.connect(shop_file)) as connection:
         connection.executescript(CHANGE)
-    state = shutil.copyfile(Path(__file__).parent / "fixtures/state-format-1.db", tmp_path / "state.db")
+    state = shutil.copyfile(Path(__file__).parent / f"fixtures/state-format-{version}.db", tmp_path / "state.db")
     if state_url:
         assert copy_state(state_url, "--internal", state).exit_code == 0
     site = await make_site(grant=GRANTS, settings={"change_history_days": 36_500}, internal=str(state), worker=False)
@@ -51,3 +65,23 @@ async def test_documents_and_reports_open(site):
     assert (await site.get(f"/api/documents/{document}")).json()["content"] == "kiwi\nplum"
     assert len((await site.get(f"/api/documents/{document}/versions")).json()["versions"]) == 2
     assert "| amount | real |" in (await site.get(f"/api/explore/{report}")).json()["content"]
+
+
+async def test_conversations_are_found_counted_and_exported(site):
+    [hit] = (await site.get("/api/search?q=countries")).json()["conversations"]
+    assert (await site.get(f"/{hit['id']}/usage")).json()["total"]["input"] == 200
+    assert "<td>Norway</td>" in (await site.get(f"/{hit['id']}/html")).text
+
+
+@pytest.mark.parametrize("version", [2])
+async def test_a_shared_chart_with_its_page_opens(site):
+    link = (await site.chats["Renamed"].get("/sharing")).json()["url"]
+    page = (await site.get(link.removeprefix("/-/agent"))).text
+    assert "About vendors where id &gt; 0" in page and "<figure" in page and "Birch" in page
+
+
+@pytest.mark.parametrize("version", [2])
+async def test_an_import_is_redone(site):
+    chat = site.chats["Import fruit.csv"]
+    await chat.answer((await chat.send("/undo")).first("question"), True)
+    assert site.sql("select * from fruit") == [("007", "fig", 1.5)]

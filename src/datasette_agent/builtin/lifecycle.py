@@ -13,6 +13,7 @@ from ..data.catalog import catalog_of
 from ..data.changes.ledger import ledger_of
 from ..data.changes.path import recover
 from ..data.connections import connections_of
+from ..data.files.uploads import discard_stale_uploads
 from ..internals.datasette import persistent_internal_path, plain_tracebacks
 from ..runtime.models import models_of
 from ..runtime.reference_import import import_conversations
@@ -43,7 +44,7 @@ async def start(datasette: Any) -> None:
     datasette.add_background_task(lambda _: catalog_of(datasette).keep_up(), name="datasette-agent-catalog")
     datasette.add_background_task(lambda _: supervisor_of(datasette).keep_admitting(), name="datasette-agent-runs")
     datasette.add_background_task(lambda _: models_of(datasette).load_plugins(), name="datasette-agent-models")
-    datasette.add_background_task(_keep_changes, name="datasette-agent-changes")
+    datasette.add_background_task(_keep_tidy, name="datasette-agent-changes")
     datasette.add_background_task(_keep_conversations, name="datasette-agent-conversations")
 
 
@@ -59,8 +60,9 @@ async def stop(datasette: Any) -> None:
     connections_of(datasette).close()
 
 
-async def _keep_changes(datasette: Any) -> None:
+async def _keep_tidy(datasette: Any) -> None:
     while True:
+        await asyncio.to_thread(discard_stale_uploads)
         try:
             if storage_of(datasette).exists:
                 await recover(datasette)

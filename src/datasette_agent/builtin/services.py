@@ -4,6 +4,7 @@ from typing import Any
 
 from ..common import per_instance
 from ..runtime.agent import Agent
+from ..runtime.drivers import Drivers
 from ..tools import AgentTool, get_agent_tools
 from .explorer.tools import explorer_tools
 from .ownership import owned_elsewhere
@@ -30,4 +31,4 @@ def supervisor_of(datasette: Any) -> RunSupervisor:
 
 @per_instance
 def agent_of(datasette: Any) -> Agent:
-    return Agent(datasette, brief, supervisor_of(datasette), owned_elsewhere)
+    return Agent(datasette, Drivers(datasette, brief, supervisor_of(datasette), owned_elsewhere))

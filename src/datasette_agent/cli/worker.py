@@ -32,17 +32,21 @@ def run(datasette_serve: click.Command, options: Json) -> None:
 async def _work(datasette: Any, choice: ModelChoice, parameters: Json, grace: float) -> None:
     from ..storage import jobs
 
-    agent, slots, loop = agent_of(datasette), settings_of(datasette).concurrent_runs, asyncio.get_running_loop()
-    agent.is_worker = True
+    drivers, slots, loop = (
+        agent_of(datasette).drivers,
+        settings_of(datasette).concurrent_runs,
+        asyncio.get_running_loop(),
+    )
+    drivers.is_worker = True
     async with running(datasette):
         model = await choice.settle(datasette, {"id": "root"})
         await datasette.start_background_tasks()
         working = asyncio.create_task(jobs.work(parameters, supervisor_of(datasette).work_on, slots, grace))
 
         def leave() -> None:
-            if not agent.is_leaving:
+            if not drivers.is_leaving:
                 click.echo("Handing over…")
-                agent.is_leaving = True
+                drivers.is_leaving = True
                 working.cancel()
                 loop.call_later(grace + LEAVE_SECONDS, os._exit, 1)
 

@@ -192,6 +192,7 @@ class _TurnRunner:
         finally:
             for task in tasks:
                 task.cancel()
+                task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # the first has told
 
     async def _call_model(self) -> None:
         ids, tools = _UniqueIds(self._conversation), list((await self._all_tools()).values())

@@ -113,7 +113,7 @@ class RunSupervisor:
         try:
             conversation = await agent.open(record)
             await conversation.commit(lambda state: _opening(run, state))
-            return await agent.drive(conversation)
+            return await agent.drivers.drive(conversation)
         finally:
             self._jobs -= Counter([run.id])
             if run.id not in self._jobs:
