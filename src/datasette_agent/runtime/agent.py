@@ -17,7 +17,7 @@ from .dispatch import WRITE_SECONDS
 from .drivers import Drivers
 from .endings import ending
 from .events import Caller, Command, Event, MessageSent, Page, TurnEnded, TurnResumed, TurnStarted
-from .log import LEASE_SECONDS, Log, Record
+from .log import LEASE_SECONDS, Record
 from .peers import Relay
 from .state import State, Turn
 
@@ -42,7 +42,7 @@ class Refused(Exception):
 class Agent:
     def __init__(self, datasette: Any, drivers: Drivers) -> None:
         self.storage = storage_of(datasette)
-        self.log = Log(self.storage)
+        self.log = drivers.log
         self.drivers, self._datasette = drivers, datasette
         self._open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         self._recent: deque[Conversation] = deque(maxlen=KEPT_CONVERSATIONS)

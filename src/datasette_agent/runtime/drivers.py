@@ -34,12 +34,12 @@ class Drivers:
         self.is_sweeping = False  # it will notice if a lease that it offers is not taken
         self._datasette, self._brief, self._supervisor = datasette, brief, supervisor
         self._owned_elsewhere = owned_elsewhere
-        self._log, self._is_shared = Log(storage_of(datasette)), bool(storage_of(datasette).shared)
+        self.log, self._is_shared = Log(storage_of(datasette)), bool(storage_of(datasette).shared)
         self._tasks: dict[str, asyncio.Task[bool]] = {}
 
     async def unattended(self) -> list[str]:
         """The conversations that this process should take up."""
-        return [each for each in await self._log.due(self._owned, only_runs=self.is_worker) if not self._task_of(each)]
+        return [each for each in await self.log.due(self._owned, only_runs=self.is_worker) if not self._task_of(each)]
 
     async def close(self) -> None:
         self.is_leaving = True
@@ -75,13 +75,13 @@ class Drivers:
                     return True  # it stays due, for a server
                 is_for_workers = bool(state.run and (self.is_leaving or not self._supervisor.is_here(state.run)))
                 owned = [] if self.is_leaving else self._owned
-                if lease := await self._log.claim(conversation.id, owned, only_offered=is_for_workers):
+                if lease := await self.log.claim(conversation.id, owned, only_offered=is_for_workers):
                     head = await self._hold(conversation, lease)
                 elif state.run and self._is_shared:  # if its holder dies, the sweep brings it back here
                     await self._observe(conversation)
-                    await self._log.leave_to_workers(conversation.id)
+                    await self.log.leave_to_workers(conversation.id)
                     return True
-                elif not await self._log.record(conversation.id):
+                elif not await self.log.record(conversation.id):
                     conversation.fail_followers(Deleted())
                     return True
                 else:
@@ -109,14 +109,14 @@ class Drivers:
             head, due_at = rest
         except _HandOver as hand_over:
             if hand_over.database:
-                await self._log.offer(conversation.id, hand_over.database)
+                await self.log.offer(conversation.id, hand_over.database)
         except LeaseLost:
             await conversation.catch_up()
         except Unreachable as error:
             conversation.fail_followers(error)  # they need not wait for the release to fail as well
             raise
         finally:
-            await self._log.release(conversation.id, head, None if due_at is None else due_at - time.time())
+            await self.log.release(conversation.id, head, None if due_at is None else due_at - time.time())
         return head
 
     async def _observe(self, conversation: Conversation) -> None:
@@ -144,7 +144,7 @@ class Drivers:
             while not (await asyncio.wait([step], timeout=POLL_SECONDS))[0]:
                 if loop.time() - renewed > LEASE_SECONDS / 4:
                     renewed = loop.time()
-                    if not await self._log.renew(conversation.id):
+                    if not await self.log.renew(conversation.id):
                         raise LeaseLost
                 await conversation.poll()  # to hear of a Stop from another process
             if not step.cancelled():
