@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 
 from ...common import Json
 from ...internals.datasette import Operation
-from ..sqltext import as_written, literal, plain_words, quote, tokens, unquote
+from ..sqltext import as_written, literal, mentioned, plain_words, quote, tokens, unquote
 from .effect import RowEffect, SchemaEffect
 from .recorder import DONE, Recorder
 from .shape import Shape
@@ -65,14 +65,14 @@ def without_side_effects(operations: list[Operation]) -> list[Operation]:
 
 
 def run_ddl(
-    recorder: Recorder, sql: str, parameters: Json, operations: list[Operation], kept: dict[str, str] | None = None
+    recorder: Recorder, sql: str, parameters: Json, operations: list[Operation], undoing: SchemaStep | None = None
 ) -> Json:
     recorder.close_journals()
     if not (main := main_operation(operations)):
         return DONE
     before = definitions(recorder.connection)
     if main.operation == "alter":
-        _alter(recorder, sql, recorder.shape(main.table), before, kept or {})
+        _alter(recorder, sql, recorder.shape(main.table), before, undoing)
     elif main.operation == "drop":
         _drop(recorder, sql, main, operations, before)
     else:
@@ -137,14 +137,15 @@ def _drop(recorder: Recorder, sql: str, main: Operation, operations: list[Operat
     recorder.steps.append(SchemaStep([gone[0].sql], {gone[0].name: None}))
 
 
-def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], texts: dict[str, str]) -> None:
+def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], undoing: SchemaStep | None) -> None:
     connection, words = recorder.connection, [token[0] for token in tokens(sql)]
     is_drop = "drop" in (word.lower() for word in words)
     kept = _whole(recorder, old)[1] if is_drop else None
     lost = _values_of(connection, old, words[-1]) if is_drop else (0, [])
-    connection.execute(sql)
-    if texts:
-        _redefine(connection, texts)
+    if undoing and words[-3:-1] == ["rename", "to"]:
+        _rename_back(connection, sql, old.table.name, before, undoing)
+    else:
+        connection.execute(sql)
     gone, new = _describe(recorder, before)
     position = next((i for i, d in enumerate(gone) if (d.type, d.name) == ("table", old.table.name)), None)
     if position is None:
@@ -173,20 +174,27 @@ def _alter(recorder: Recorder, sql: str, old: Shape, before: list[Definition], t
         ]
         expected |= {after.name: after.sql for _, after in pairs}
         undo = f"{altering} rename to {quote(old.table.name)}"
-        recorder.steps.append(SchemaStep([undo], dict(expected), kept={d.name: d.sql for d, _ in pairs}))
+        followers = [d.name for d in new] if now.table.name.lower() in recorder.first_names else None
+        texts = {d.name: d.sql for d, _ in pairs}
+        recorder.steps.append(SchemaStep([undo], dict(expected), kept=texts, followers=followers))
 
 
 def _refers_to(definition: Definition, table: str) -> bool:
     return definition.type == "table" and ("references", table.lower()) in pairwise(plain_words(definition.sql))
 
 
-def _redefine(connection: sqlite3.Connection, texts: dict[str, str]) -> None:
-    """SQLite's documented way to change a foreign key, which leaves the stored rows as they are."""
-    connection.execute("pragma writable_schema = on")
+def _rename_back(
+    connection: sqlite3.Connection, sql: str, table: str, before: list[Definition], step: SchemaStep
+) -> None:
+    """SQLite takes along all that names the table. What must stay behind gets its text back, in the documented way."""
+    texts = [(text, "table", name) for name, text in step.kept.items()]
+    if step.followers is not None:
+        others = (d for d in before if d.name not in step.followers and d.table.lower() != table.lower())
+        texts += [(d.sql, d.type, d.name) for d in others if mentioned(d.sql, [table])]
+    connection.execute("pragma writable_schema = on")  # it also lets views name a table that is yet to come back
     try:
-        connection.executemany(
-            "update main.sqlite_master set sql = ?2 where type = 'table' and name = ?1", texts.items()
-        )
+        connection.execute(sql)
+        connection.executemany("update main.sqlite_master set sql = ? where type = ? and name = ?", texts)
     finally:
         connection.execute("pragma writable_schema = reset")
 

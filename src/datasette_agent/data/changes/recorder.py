@@ -31,6 +31,8 @@ class Recorder:
         self.volatility = Volatility(self.table)
         self.on_rows: Callable[[RowEffect], None] = lambda _: None
         self.fingerprints: dict[str, str] = {}  # of tables that are about to be dropped, where it is known
+        named = connection.execute("select name from main.sqlite_master where type in ('table', 'view')")
+        self.first_names = {name.lower() for (name,) in named}
         self._journals: dict[str, Journal] = {}
         self._earlier: frozenset[str] = frozenset()
         self._numbers = itertools.count()

@@ -27,6 +27,8 @@ class SchemaStep:
     kept: dict[str, str] = field(default_factory=dict)  # the SQL of tables whose keys must not follow a rename back
     kind: Literal["schema"] = "schema"
     fingerprint: tuple[str, str] | None = None  # an imported table, and what its rows must still be
+    # Where a table took over another's name: what followed it there. All else means the other, and must not go back.
+    followers: list[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -119,4 +119,4 @@ def _schema(recorder: Recorder, gate: Gate, step: SchemaStep) -> None:
         operations = recorder.analyse(sql, {})
         # Nobody may make or drop a trigger by SQL, but a table gets its own back.
         gate.require_for_sql(o for o in without_side_effects(operations) if o.target_type != "trigger")
-        run_ddl(recorder, sql, {}, operations, step.kept)
+        run_ddl(recorder, sql, {}, operations, step)
