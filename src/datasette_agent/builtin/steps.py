@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common import Json, plural
-from ..runtime.outputs import parse_output
+from ..runtime.outputs import error_in, parse_output
 
 _DOING = {
     "sql_query": "Running a query",
@@ -43,6 +43,16 @@ class Summary:
     value: Any  # the parsed output
     rows: list[list[Any]] | None = None  # those of a query
 
+    @property
+    def result(self) -> Json:
+        """Empty unless the output is an object."""
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def public(self) -> Json:
+        """Without the keys that are for the page alone."""
+        return {key: item for key, item in self.result.items() if not key.startswith("_")}
+
 
 def doing(name: str) -> str:
     return _DOING.get(name, f"Running {name}")
@@ -59,8 +69,8 @@ def summarize(name: str, output: str) -> Summary:
     result: Json = value if isinstance(value, dict) else {}
     if result.get("cancelled") is True or result.get("stopped") is True:
         return Summary(f"{doing(name)}: {'stopped' if 'stopped' in result else 'declined'}", None, value)
-    if error := result.get("error") or (output.startswith("Error: ") and output.removeprefix("Error: ")):
-        return Summary(f"{doing(name)} failed", str(error), value)
+    if error := error_in(value):
+        return Summary(f"{doing(name)} failed", error, value)
     try:
         if name == "db_read":  # shown like a query's result
             rows = [list(row.values()) for row in result["rows"]]

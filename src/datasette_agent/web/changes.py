@@ -10,6 +10,7 @@ from ..data.changes.history import Viewer, obstacle_to_undo
 from ..data.changes.ledger import ledger_of
 from ..runtime.events import Command
 from ..settings import settings_of
+from .responses import site_page
 from .visit import Visit
 
 PAGE = 50
@@ -33,7 +34,7 @@ async def page(visit: Visit) -> Any:
         if not cursor or len(rows) >= PAGE:
             break
     context = {"rows": rows, "next": cursor, "days": settings_of(datasette).change_history_days, "compact": compact}
-    return Response.html(await datasette.render_template("agent_changes.html", context, visit.request, "agent"))
+    return await site_page(visit, "agent_changes.html", context)
 
 
 async def undo(visit: Visit) -> Any:

@@ -23,12 +23,11 @@ from ..edit import Editable, MergeConflict
 from ..runtime.agent import Refused
 from ..runtime.events import Command
 from . import standalone
-from .exports import attachment
 from .report_export import report_html
+from .responses import exactly, site_page, text_file
 from .visit import Visit
 
 LARGEST_SAVE = 13 * LONGEST_TEXT  # two texts, in JSON's longest spelling
-_FILES = {"markdown": ("md", "text/markdown"), "sql": ("sql", "application/sql"), "svg": ("svg", "image/svg+xml")}
 # Whether in an <img> or opened by itself, an SVG can run no script and load nothing.
 _INERT = {
     "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
@@ -55,7 +54,7 @@ async def _described(visit: Visit, document: Document, text: Editable) -> Any:
 async def listing(visit: Visit) -> Any:
     found = await library_of(visit.datasette).owned_by(await visit.owner(), visit.request.args.get("next") or "~")
     context = {"documents": found, "next": found[-1].id if len(found) == LISTED else None}
-    return Response.html(await visit.datasette.render_template("agent_documents.html", context, visit.request, "agent"))
+    return await site_page(visit, "agent_documents.html", context)
 
 
 async def from_query(visit: Visit) -> Any:
@@ -108,17 +107,13 @@ async def delete(visit: Visit) -> Any:
 
 async def download(visit: Visit) -> Any:
     document = await own_document(visit)
-    extension, media_type = _FILES[document.kind]
-    headers = _INERT | attachment(document.title.lower(), extension)
-    return Response(
-        (await _text(visit, document)).content, headers=headers, content_type=f"{media_type}; charset=utf-8"
-    )
+    extension = "md" if document.kind == "markdown" else document.kind
+    return text_file((await _text(visit, document)).content, document.title, extension, _INERT)
 
 
 async def html(visit: Visit) -> Any:
     document = await own_document(visit)
-    text = standalone.page(document.title, await document_html(visit, document))
-    return Response.html(text, headers=attachment(document.title.lower(), "html"))
+    return text_file(standalone.page(document.title, await document_html(visit, document)), document.title, "html")
 
 
 async def document_html(visit: Visit, document: Document) -> Markup:
@@ -151,9 +146,7 @@ async def run(visit: Visit) -> Any:
     command = await sql_command(document.database, (await _text(visit, document)).content, body["params"])
     if command.name != SQL_QUERY.name:
         return await _in_a_conversation(visit, document, body, f"Run {document.title}", command)
-    return Response.json(
-        {"output": await SQL_QUERY.fn(visit.datasette, visit.actor, **command.arguments | {"display": "model"})}
-    )
+    return exactly(await SQL_QUERY.fn(visit.datasette, visit.actor, **command.arguments | {"display": "model"}))
 
 
 async def store(visit: Visit) -> Any:

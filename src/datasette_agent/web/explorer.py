@@ -16,8 +16,8 @@ from ..common import Json, compact, encodable
 from ..data.access import one_database
 from ..data.errors import DataError
 from ..runtime.agent import Refused
-from .exports import attachment
 from .report_export import report_html, report_markdown
+from .responses import exactly, site_page, text_file
 from .standalone import page
 from .visit import Visit
 
@@ -41,7 +41,7 @@ async def form(visit: Visit) -> Any:
         raise Refused(str(error), 404) from None
     reports = await reports_of(visit.datasette).about(await visit.owner(), seen.name, table or None)
     context = {"subject": {"database": seen.name, "table": table}, "reports": reports}
-    return Response.html(await visit.datasette.render_template("agent_explore.html", context, visit.request, "agent"))
+    return await site_page(visit, "agent_explore.html", context)
 
 
 async def _start(visit: Visit, response: Any, given: Json) -> Report:
@@ -97,13 +97,13 @@ async def _citation(visit: Visit) -> Json:
 
 
 async def citation(visit: Visit) -> Any:
-    return Response.json({"output": compact(await _citation(visit))})  # as text, so that the browser rounds no integer
+    return exactly(await _citation(visit))
 
 
 async def run_again(visit: Visit) -> Any:
     cited = await _citation(visit)
     output = await SQL_QUERY.fn(visit.datasette, visit.actor, cited["database"], cited["sql"], params=cited["params"])
-    return Response.json({"output": output})
+    return exactly(output)
 
 
 async def export(visit: Visit) -> Any:
@@ -113,5 +113,4 @@ async def export(visit: Visit) -> Any:
         body = await asyncio.to_thread(page, title, await report_html(visit.datasette, visit.actor, report))
     else:
         body = encodable(await report_markdown(visit.datasette, visit.actor, report))
-    media_type = "text/html" if extension == "html" else "text/markdown"
-    return Response(body, headers=attachment(title.lower(), extension), content_type=f"{media_type}; charset=utf-8")
+    return text_file(body, title, extension)

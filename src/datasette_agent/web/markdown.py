@@ -6,44 +6,37 @@ from html import escape
 
 from ..builtin.charts.blocks import blocks_in
 from ..builtin.markdown_text import fenced, fenced_json, plain, result_table
-from ..builtin.steps import rows_of, summarize
-from ..common import Json, actor_id
-from ..runtime.events import Asked, CallFinished, Entry, MessageSent, Notified, Replied, Settled, TurnEnded, TurnStarted
+from ..builtin.steps import rows_of
+from ..common import Json
+from ..runtime.events import Asked, Entry, Notified, Replied, TurnEnded
+from .turns import Answer, Call, Turn, turns_in
 
 CHART_ROWS = 100
 
 
 def transcript(title: str, entries: list[Entry]) -> str:
-    return "\n\n".join([f"# {plain(' '.join(title.split()))}", *_blocks(entries)]) + "\n"
+    blocks = (block for turn in turns_in(entries) for block in _blocks(turn))
+    return "\n\n".join([f"# {plain(' '.join(title.split()))}", *blocks]) + "\n"
 
 
-def _blocks(entries: list[Entry]) -> Iterator[str]:
-    queued: dict[int, str] = {}
-    calls: dict[str, Json] = {}
-    for entry in entries:
-        match event := entry.event:
-            case MessageSent():
-                queued[entry.seq] = event.text
-            case TurnStarted():
-                yield from ("## User", queued.pop(event.message), "## Agent")
+def _blocks(turn: Turn) -> Iterator[str]:
+    if turn.message:
+        yield from ("## User", turn.message.text, *["## Agent"] * (not turn.is_queued))
+    for part in turn.parts:
+        match part:
             case Replied():
-                calls = {call["tool_call_id"]: call["arguments"] for call in event.calls}
-                yield from (part["text"] for part in event.parts("text"))
-            case CallFinished():
-                yield from _call(event, calls.get(event.call, {}))
-            case Asked() if event.kind == "question":
-                yield f"**Question** from `{event.request['tool_name']}`: {plain(event.request['prompt'])}"
-                yield from [fenced(event.request["text"])] if event.request.get("text") else []
-            case Settled() if event.status in ("answered", "declined"):
-                answer = {True: "Yes", False: "No"}[event.value] if isinstance(event.value, bool) else event.value
-                by = plain((event.caller and actor_id(event.caller.actor)) or "the user")
-                yield f"**Answer:** {'Declined' if answer is None else plain(answer)} ({by}, {entry.at[:19]} UTC)"
+                yield from (piece["text"] for piece in part.parts("text"))
+            case Call():
+                yield from _call(part)
+            case Asked(request=question):
+                yield f"**Question** from `{question['tool_name']}`: {plain(question['prompt'])}"
+                yield from [fenced(question["text"])] if question.get("text") else []
+            case Answer():
+                yield f"**Answer:** {plain(part.text)} ({plain(part.by or 'the user')}, {part.at[:19]} UTC)"
             case Notified():
-                yield from (f"## Background agent ({event.status})", event.text)
-            case TurnEnded() if event.message or event.outcome == "stopped":
-                yield f"> {plain(event.message or 'Stopped.')}"
-    for text in queued.values():
-        yield from ("## User", text)
+                yield from (f"## Background agent ({part.status})", part.text)
+            case TurnEnded():
+                yield f"> {plain(part.message)}"
 
 
 def _chart(output: Json) -> Iterator[str]:
@@ -69,11 +62,11 @@ def with_chart_tables(text: str, charts: dict[str, Json]) -> str:
     return "\n".join(lines)
 
 
-def _call(finished: CallFinished, arguments: Json) -> Iterator[str]:
-    summary = summarize(finished.name, finished.output)
+def _call(call: Call) -> Iterator[str]:
+    summary, arguments = call.summary, call.arguments
     is_chart = summary.rows is not None and "_chart" in summary.value
     yield from _chart(summary.value) if is_chart else ()
-    yield f"<details>\n<summary>{escape(summary.sentence)} (<code>{escape(finished.name)}</code>)</summary>"
+    yield f"<details>\n<summary>{escape(summary.sentence)} (<code>{escape(call.name)}</code>)</summary>"
     if is_chart:
         yield fenced_json(arguments, "chart")
     elif summary.rows is not None:
@@ -81,11 +74,7 @@ def _call(finished: CallFinished, arguments: Json) -> Iterator[str]:
         yield from [fenced_json(arguments["params"])] if arguments.get("params") else []
         yield result_table(summary.value["columns"], summary.rows)
         yield from [summary.value["note"]] if "note" in summary.value else []
-    elif isinstance(summary.value, dict):
-        yield from (
-            fenced_json(arguments),
-            fenced_json({k: v for k, v in summary.value.items() if not k.startswith("_")}),
-        )
     else:
-        yield from (fenced_json(arguments), fenced(finished.output))
+        yield fenced_json(arguments)
+        yield fenced_json(summary.public) if isinstance(summary.value, dict) else fenced(call.output)
     yield "</details>"

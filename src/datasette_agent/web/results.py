@@ -15,12 +15,12 @@ from ..builtin.commands import corrected_command
 from ..builtin.queries import SQL_QUERY
 from ..builtin.rerun import sorted_by, whole_query
 from ..builtin.steps import summarize
-from ..common import Json, compact, encodable
+from ..common import Json, encodable
 from ..data.keys import keys_in
 from ..data.reader import Query, export_csv, select
 from ..runtime.agent import Refused
 from ..runtime.events import CallFinished, Replied
-from .exports import attachment
+from .responses import attachment, exactly
 from .streams import turn_stream
 from .visit import Visit
 
@@ -56,10 +56,6 @@ async def _result(visit: Visit) -> _Result:
     return _Result(query, summary.value["columns"], about["tables"])
 
 
-def _exactly(output: Json) -> Any:
-    return Response.json({"output": compact(output)})  # as text, so that the browser rounds no integer
-
-
 async def rows(visit: Visit) -> Any:
     result, column = await _result(visit), visit.number("sort")
     if column > len(result.columns):
@@ -73,7 +69,7 @@ async def rows(visit: Visit) -> Any:
         raise Refused("The query's columns have changed since this result. Run it again.", 409)
     if page.truncated and not page.rows:
         raise Refused(f"Row {offset + 1:,} is too large to show. The download has it.")
-    return _exactly({"rows": page.rows, "more": page.truncated, "total": page.total})
+    return exactly({"rows": page.rows, "more": page.truncated, "total": page.total})
 
 
 async def keys(visit: Visit) -> Any:
@@ -117,4 +113,4 @@ async def csv(visit: Visit) -> Any:
 async def chart_block(visit: Visit) -> Any:
     """The block comes with the request, so that a preview can draw what has not been saved yet."""
     block = encodable((await visit.fields(block=str))["block"])
-    return _exactly(await draw_block(visit.datasette, visit.actor, block))
+    return exactly(await draw_block(visit.datasette, visit.actor, block))

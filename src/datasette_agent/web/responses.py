@@ -1,0 +1,30 @@
+"""The kinds of response that several routes give."""
+
+import re
+from typing import Any
+
+from datasette import Response
+
+from ..common import Json, compact
+from .visit import Visit
+
+_MEDIA_TYPES = {"md": "text/markdown", "html": "text/html", "sql": "application/sql", "svg": "image/svg+xml"}
+
+
+async def site_page(visit: Visit, template: str, context: Json) -> Any:
+    return Response.html(await visit.datasette.render_template(template, context, visit.request, "agent"))
+
+
+def exactly(output: Json | str) -> Any:
+    """A result that holds cells goes as JSON text, so that the browser rounds no integer."""
+    return Response.json({"output": output if isinstance(output, str) else compact(output)})
+
+
+def attachment(name: str, extension: str) -> dict[str, str]:
+    stem = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:60] or "export"
+    return {"content-disposition": f'attachment; filename="{stem}.{extension}"'}
+
+
+def text_file(text: str, title: str, extension: str, headers: dict[str, str] | None = None) -> Any:
+    headers = attachment(title.lower(), extension) | (headers or {})
+    return Response(text, headers=headers, content_type=f"{_MEDIA_TYPES[extension]}; charset=utf-8")
