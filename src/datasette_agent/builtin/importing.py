@@ -5,10 +5,8 @@ import functools
 import sys
 from typing import Any
 
-from datasette.resources import TableResource
-
 from ..common import Actor, Json
-from ..data.access import Visible, every_database, permitted_databases
+from ..data.access import Visible, every_database, may, permitted_databases
 from ..data.changes.importing import Import
 from ..data.changes.plans import Plan
 from ..data.errors import DataError
@@ -36,7 +34,7 @@ async def destinations(datasette: Any, actor: Actor, table: str) -> dict[str, Vi
         name: seen
         for name, seen in (await every_database(datasette, actor)).items()
         if name in may_create and datasette.databases[name].is_mutable and (seen.may_query or seen.tables)
-        if await datasette.allowed(action="insert-row", resource=TableResource(name, table), actor=actor)
+        if await may(datasette, actor, "insert-row", name, table)
     }
 
 

@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from datasette.resources import TableResource
-
 from .. import crud
 from ..common import Actor, Json, T, did_you_mean
 from ..crud.errors import CrudError, explain
 from ..crud.specs import specs_for
-from ..data.access import every_database
+from ..data.access import every_database, may
 from ..data.changes.plans import Batch, Plan
 from ..data.changes.statements import Statement
 from ..data.errors import DataError
@@ -20,7 +18,7 @@ from ..data.schema import Table, find
 from ..data.schemas import schemas_of
 from ..settings import CrudSettings, settings_of
 from ..tools import AgentTool, ToolContext
-from .results import json_result, write_result
+from .results import TEXT, json_result, write_result
 from .writing import change_with_approval
 
 ACTIONS = {"db_create": "insert-row", "db_update": "update-row", "db_delete": "delete-row"}
@@ -28,10 +26,6 @@ ACTIONS = {"db_create": "insert-row", "db_update": "update-row", "db_delete": "d
 
 def crud_settings(datasette: Any) -> CrudSettings:
     return settings_of(datasette).crud or CrudSettings()
-
-
-async def _may(datasette: Any, actor: Actor, action: str, database: str, table: str) -> bool:
-    return bool(await datasette.allowed(action=action, resource=TableResource(database, table), actor=actor))
 
 
 async def locate(
@@ -45,7 +39,7 @@ async def locate(
             continue
         tables, bare = exposed(seen, settings).tables, name.removeprefix(f"{seen.name}.")
         table = find(tables, name) or find(tables, bare)
-        if not table and to_add and bare in seen.hidden and await _may(datasette, actor, "insert-row", seen.name, bare):
+        if not table and to_add and bare in seen.hidden and await may(datasette, actor, "insert-row", seen.name, bare):
             schema = schemas_of(datasette).last_seen(datasette.databases[seen.name])
             table = narrowed(seen.name, schema.tables[bare], settings) if schema else None
         found += [(seen.name, table)] if table else []
@@ -99,7 +93,7 @@ def _writer(name: str) -> Callable[..., Any]:
     ) -> Json:
         async def prepare() -> tuple[str, Plan]:
             home, found = await locate(datasette, actor, database, table, to_add=name == "db_create")
-            if not await _may(datasette, actor, ACTIONS[name], home, found.name):
+            if not await may(datasette, actor, ACTIONS[name], home, found.name):
                 raise DataError(f"Permission denied: need {ACTIONS[name]} on {home}/{found.name}")
 
             def build(catalog: "crud.Catalog") -> "crud.Sql":
@@ -121,7 +115,7 @@ def _writer(name: str) -> Callable[..., Any]:
 def _tools() -> dict[str, AgentTool]:
     tools = {}
     for spec in specs_for(None, "Pass database only if several have the table."):
-        schema = spec.parameters | {"properties": spec.parameters["properties"] | {"database": {"type": "string"}}}
+        schema = spec.parameters | {"properties": spec.parameters["properties"] | {"database": TEXT}}
         writes = spec.name in ACTIONS
         function = _writer(spec.name) if writes else db_read
         tools[spec.name] = AgentTool(spec.name, spec.description, schema, function, safe_to_repeat=True, writes=writes)

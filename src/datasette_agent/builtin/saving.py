@@ -3,10 +3,8 @@
 import re
 from typing import Any
 
-from datasette.resources import DatabaseResource
-
 from ..common import Actor, Json
-from ..data.access import one_database
+from ..data.access import may, one_database
 from ..data.errors import DataError
 from ..data.guard import check_names
 from ..data.schema import find
@@ -19,7 +17,7 @@ async def _check(
     datasette: Any, actor: Actor, database: str, name: str, sql: str, is_private: bool
 ) -> tuple[str, Json]:
     seen = await one_database(datasette, actor, database)
-    if not await datasette.allowed(action="store-query", resource=DatabaseResource(seen.name), actor=actor):
+    if not await may(datasette, actor, "store-query", seen.name):
         raise DataError(f"Permission denied: saving a query in {seen.name} needs execute-sql and store-query.")
     if is_private and not (actor or {}).get("id"):
         raise DataError("A private query needs an owner. Sign in, or save it with is_private=false.")

@@ -6,6 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
+from datasette.resources import DatabaseResource, TableResource
+
 from ..common import Actor, did_you_mean, nearest
 from ..internals.datasette import catalogued, in_internal, permitted_sql, recatalogue
 from .errors import DataError
@@ -38,9 +40,17 @@ class Visible:
         raise self.no_such_table(name)
 
     def no_such_table(self, name: str) -> DataError:
-        names = [table.name for table in self.listed]
-        offered = names if len(names) <= MOST_NAMES else nearest(name, names, 10)
-        return DataError(f"no such table: {name}.{did_you_mean(name, names)}", available_tables=offered)
+        return _no_such("table", name, [table.name for table in self.listed])
+
+
+def _no_such(kind: str, name: str, names: list[str]) -> DataError:
+    offered = names if len(names) <= MOST_NAMES else nearest(name, names, 10)
+    return DataError(f"no such {kind}: {name}.{did_you_mean(name, names)}", **{f"available_{kind}s": offered})
+
+
+async def may(datasette: Any, actor: Actor, action: str, database: str, table: str | None = None) -> bool:
+    resource = DatabaseResource(database) if table is None else TableResource(database, table)
+    return bool(await datasette.allowed(action=action, resource=resource, actor=actor))
 
 
 @functools.lru_cache(maxsize=2048)
@@ -114,9 +124,7 @@ async def one_database(datasette: Any, actor: Actor, name: str, *, fresh: bool =
         found = await _apply_rules(datasette, actor, {database.name: known} if known else await schemas.of([database]))
         if (seen := found[database.name]).may_query or seen.tables:
             return seen
-    names = list(await queryable(datasette, actor))
-    offered = names if len(names) <= MOST_NAMES else nearest(name, names, 10)
-    raise DataError(f"no such database: {name}.{did_you_mean(name, names)}", available_databases=offered)
+    raise _no_such("database", name, list(await queryable(datasette, actor)))
 
 
 async def permitted_databases(datasette: Any, actor: Actor, *actions: str) -> dict[str, set[str]]:

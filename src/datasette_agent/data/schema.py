@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
-from .sqltext import quote
+from .sqltext import letters, quote
 
 Kind = Literal["table", "view", "virtual", "internal"]
 
@@ -52,6 +52,11 @@ class Table:
         """A name for the rowid that no column hides."""
         free = {"rowid", "_rowid_", "oid"} - {column.name.lower() for column in self.columns}
         return (self.id_column or max(free, default=None)) if self.has_rowid else None
+
+    @property
+    def key_columns(self) -> set[str]:
+        """Those of its primary key and of its foreign keys."""
+        return {*self.primary_key, *(column for key in self.foreign_keys for column in key.columns)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,16 +129,12 @@ def _read_table(connection: sqlite3.Connection, name: str, sql: str, listed_as: 
     )
 
 
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def _key_owners(tables: dict[str, Table]) -> dict[str, Table]:
     """The table that a column such as `vendor_id` points to by convention."""
     owners: dict[str, Table] = {}
     for table in tables.values():
         if table.kind == "table" and len(table.primary_key) == 1:
-            name, key = _plain(table.name), _plain(table.primary_key[0])
+            name, key = letters(table.name), letters(table.primary_key[0])
             for stem in (name, name.removesuffix("s"), name.removesuffix("es"), name.removesuffix("ies") + "y"):
                 if key == "id" or key.startswith(stem):
                     owners[stem + key.removeprefix(stem)] = table
@@ -149,7 +150,7 @@ def _with_links(table: Table, tables: dict[str, Table], owners: dict[str, Table]
     ]
     linked = {column for key in keys for column in key.columns}
     for column in table.columns if table.kind == "table" else ():
-        owner = owners.get(_plain(column.name))
+        owner = owners.get(letters(column.name))
         if owner and owner is not table and column.name not in linked:
             keys.append(ForeignKey((column.name,), owner.name, owner.primary_key, inferred=True))
     return replace(table, foreign_keys=tuple(keys))

@@ -126,15 +126,15 @@ def with_strict_names(sql: str, columns: Iterable[str] = ()) -> str:
     `select "Nmae"` then fails, where SQLite would return that word for every row. `Country = "Brazil"` still works,
     unless it is in an ON clause or the word is close to one of `columns` or to an earlier alias.
     """
-    names = {_letters(column) for column in columns}
+    names = {letters(column) for column in columns}
     pieces, position, before = [], 0, ""
     value_expected = in_list = in_on = in_between = False
     for token in tokens(sql):
         word = token[0].lower()
         if before == "as":
-            names.add(_letters(word))
+            names.add(letters(word))
         if word[0] == '"' and len(word) > 1 and not _NEVER_A_NAME.fullmatch(text := unquote(token[0])):
-            spellings = {_letters(text), _letters(text.rpartition(".")[2])} - {""}
+            spellings = {letters(text), letters(text.rpartition(".")[2])} - {""}
             if in_on or not value_expected or any(get_close_matches(s, names, 1, 0.8) for s in spellings):
                 pieces += [sql[position : token.start()], quote(text)]
                 position = token.end()
@@ -145,5 +145,5 @@ def with_strict_names(sql: str, columns: Iterable[str] = ()) -> str:
     return "".join(pieces) + sql[position:]
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))

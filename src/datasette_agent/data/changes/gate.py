@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
-from datasette.resources import DatabaseResource, TableResource
-
 from ...common import Actor
 from ...internals.datasette import Operation, permissions_for
-from ..access import Visible
+from ..access import Visible, may
 from ..errors import DataError
 from .effect import RowEffect
 
@@ -26,13 +24,10 @@ class Gate:
         self._answers = {("view-table", name): name in seen.tables for name in (*seen.tables, *seen.hidden)}
 
     def allows(self, action: str, table: str | None) -> bool:
-        if (action, table or "") not in self._answers:
-            resource = TableResource(self.seen.name, table) if table else DatabaseResource(self.seen.name)
-            asking = self._datasette.allowed(action=action, resource=resource, actor=self._actor)
-            self._answers[action, table or ""] = asyncio.run_coroutine_threadsafe(asking, self._loop).result(
-                ANSWER_SECONDS
-            )
-        return self._answers[action, table or ""]
+        if (key := (action, table or "")) not in self._answers:
+            asking = may(self._datasette, self._actor, action, self.seen.name, table or None)
+            self._answers[key] = asyncio.run_coroutine_threadsafe(asking, self._loop).result(ANSWER_SECONDS)
+        return self._answers[key]
 
     def may_view(self, table: str) -> bool:
         return self.allows("view-table", table)

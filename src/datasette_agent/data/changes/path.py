@@ -9,13 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from datasette.resources import DatabaseResource
-
 from ...common import Actor, T, actor_id, new_id, now
 from ...internals.datasette import recatalogue
 from ...settings import settings_of
 from ...storage import StorageError
-from ..access import Visible, one_database
+from ..access import Visible, may, one_database
 from ..connections import Deadline
 from ..errors import DataError
 from ..hints import explain
@@ -100,9 +98,7 @@ class _Run:
             raise DataError("Changing data needs Datasette's write thread, which num_sql_threads=0 turns off.")
         run = cls(datasette, actor, seen, plan)
         if plan.is_raw_sql:
-            if not await datasette.allowed(
-                action="execute-write-sql", resource=DatabaseResource(seen.name), actor=actor
-            ):
+            if not await may(datasette, actor, "execute-write-sql", seen.name):
                 raise DataError(f"Permission denied: need execute-write-sql on {seen.name}")
             run.gate.used["execute-write-sql", None] = None
         return run

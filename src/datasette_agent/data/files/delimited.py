@@ -49,9 +49,8 @@ def _is_one_column(lines: list[str]) -> bool:
     if len(lines) < 2 or set(lines[0]) & set(DELIMITERS):
         return False
     is_split = [bool(set(line) & set(DELIMITERS)) for line in lines]
-    is_mingled = len(list(itertools.groupby(is_split))) > 3 and sum(is_split) * 2 <= len(
-        lines
-    )  # unlike a title and notes
+    runs = len(list(itertools.groupby(is_split)))
+    is_mingled = runs > 3 and sum(is_split) * 2 <= len(lines)  # unlike a title and notes
     return is_mingled or all(READINGS["comma"](line) is not None for line in lines[1:])
 
 

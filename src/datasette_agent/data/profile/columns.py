@@ -58,8 +58,7 @@ async def profile_table(probe: Probe, table: Table) -> TableProfile:
     profile.measured = profile.rows if is_whole else profile.sampled or profile.rows
     ranges = await probe.ask(_ranges(columns, name if is_whole else source))
     profile.evidence.append(ranges.number)
-    keys = {*table.primary_key, *(column for key in table.foreign_keys for column in key.columns)}
-    finder = FlawFinder(probe, table, profile, source)
+    keys, finder = table.key_columns, FlawFinder(probe, table, profile, source)
     for column, (_, nulls, low, high, low_type, high_type) in zip(columns, ranges.rows, strict=False):
         found = ColumnProfile(column.name, column.type, int(nulls or 0), low, high, is_key=column.name in keys)
         profile.columns.append(found)

@@ -28,10 +28,6 @@ class Probe:
         self._datasette, self._actor = datasette, actor
         self._until = time.monotonic() + PROFILE_SECONDS
 
-    @property
-    def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._until
-
     async def ask(self, sql: str) -> Answer:
         """Raises `DataError`."""
         result = await select(self._datasette, self._actor, self._query(sql))
@@ -43,6 +39,6 @@ class Probe:
         return await read(self._datasette, self._actor, self._query(sql), lambda reading: reading.cursor.fetchall())
 
     def _query(self, sql: str) -> Query:
-        if self.is_out_of_time:
+        if time.monotonic() > self._until:
             raise DataError("The profile ran out of time.")
         return Query(self.seen.name, sql, {}, seconds=QUERY_SECONDS)
