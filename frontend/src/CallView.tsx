@@ -8,10 +8,10 @@ import { ChartView } from "./charts/ChartView";
 import { chat } from "./chat";
 import type { Call } from "./log";
 import { PluginHtml } from "./PluginHtml";
+import { ResultTable } from "./results/ResultTable";
+import { SaveQuery } from "./results/SaveQuery";
+import { Sql } from "./results/Sql";
 import { SqlEditor } from "./results/SqlEditor";
-import { ResultTable } from "./ResultTable";
-import { SaveQuery } from "./SaveQuery";
-import { Sql } from "./Sql";
 import { parseExactly, pretty } from "./values";
 
 /** The SQL so far, from arguments that are still arriving. */

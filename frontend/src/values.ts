@@ -78,6 +78,8 @@ export function compare(first: Cell, second: Cell): number {
 
 export const plural = (count: number, noun: string) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+export const dateAndTime = (at: string) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 /** A number typed into a field is bound as a number, unless it would lose a leading zero or a digit. */
 export const typed = (text: string) =>
   text && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text;

@@ -1,19 +1,16 @@
 // A ```chart block of a document or an answer. The server checks it, and runs its query with the reader's rights.
 import { useEffect, useState } from "preact/hooks";
 import { boot } from "../boot";
-import { explain, request } from "../http";
-import { parseExactly } from "../values";
+import { fetchOutput } from "../results/source";
 import { type Chart, chartOf } from "./chart";
 import { ChartView, Drawing } from "./ChartView";
 
 export function ChartBlock({ block, wait }: { block: string; wait: number }) {
   const [{ chart, error }, setOutcome] = useState<{ chart?: Chart; error?: string }>({});
-  const load = () => {
+  const load = async () => {
     setOutcome({});
-    request<{ output: string }>(`${boot.root}/api/chart`, { block })
-      .then(({ output }) => parseExactly(output))
-      .catch((failure) => ({ error: explain(failure) }))
-      .then((output) => setOutcome(output.error ? output : { chart: chartOf(output) }));
+    const output = await fetchOutput(`${boot.root}/api/chart`, { block });
+    setOutcome(output.error ? output : { chart: chartOf(output) });
   };
   useEffect(() => {
     const timer = setTimeout(load, wait);

@@ -1,13 +1,15 @@
 // What a report has beyond a document: the run that writes it, and the queries that it cites.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { rowsOf } from "../charts/chart";
-import { explain, request } from "../http";
-import { ResultTable } from "../ResultTable";
+import { CloseButton, Dialog, Problem } from "../Dialog";
+import { request } from "../http";
+import { ResultTable } from "../results/ResultTable";
+import { fetchOutput } from "../results/source";
+import { Sql } from "../results/Sql";
 import { isLive, Status } from "../runs/Runs";
-import { Sql } from "../Sql";
 import { usePolled } from "../usePolled";
-import { parseExactly, pretty } from "../values";
+import { dateAndTime, pretty } from "../values";
 
 const api = (id: string) => `${boot.root}/api/explore/${id}`;
 
@@ -34,39 +36,22 @@ export function ReportBar({ id, onProgress }: { id: string; onProgress: () => vo
 }
 
 export function Citation({ report, number, onClose }: { report: string; number: string; onClose: () => void }) {
-  const dialog = useRef<HTMLDialogElement>(null);
   const [then, setThen] = useState<any>();
   const [now, setNow] = useState<any>();
-  const load = (path: string, body?: object) =>
-    request<{ output: string }>(`${api(report)}/queries/${number}${path}`, body).then(
-      ({ output }) => parseExactly(output),
-      (error) => ({ error: explain(error) }),
-    );
-  useEffect(() => {
-    dialog.current!.showModal();
-    load("").then(setThen);
-  }, []);
+  const url = `${api(report)}/queries/${number}`;
+  useEffect(() => void fetchOutput(url).then(setThen), []);
   const isSame =
     now?.rows &&
     pretty(now.rows.slice(0, then.rows.length)) === pretty(then.rows) &&
     (now.total_rows ?? now.rows.length) === then.total;
   return (
-    <dialog class="agent-citation" ref={dialog} onClose={onClose} aria-label={`Query ${number}`}>
-      <form class="agent-row" method="dialog">
-        <h2>Query {number}</h2>
-        {then?.sql && (
-          <button class="agent-button" type="button" onClick={() => load("/run", {}).then(setNow)}>
-            Run again
-          </button>
-        )}
-        <button class="agent-button">Close</button>
-      </form>
+    <Dialog title={`Query ${number}`} onClose={onClose}>
       {then?.sql && (
         <div class="agent-detail">
           <Sql sql={then.sql} />
           {Object.keys(then.params).length > 0 && <pre class="agent-code">{pretty(then.params)}</pre>}
           <p class="agent-note agent-muted">
-            As it was on {new Date(then.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}
+            As it was on {dateAndTime(then.at)}
             {then.total !== then.rows.length && `: the first ${then.rows.length} rows`}
           </p>
           <ResultTable data={{ ...then, isCut: then.total !== then.rows.length }} />
@@ -78,7 +63,15 @@ export function Citation({ report, number, onClose }: { report: string; number: 
           {now?.rows && !isSame && <ResultTable data={rowsOf(now)} />}
         </div>
       )}
-      {(then?.error ?? now?.error) && <p class="agent-problem">{then.error ?? now.error}</p>}
-    </dialog>
+      <Problem text={then?.error ?? now?.error} />
+      <footer class="agent-row">
+        {then?.sql && (
+          <button class="agent-button" onClick={() => fetchOutput(`${url}/run`, {}).then(setNow)}>
+            Run again
+          </button>
+        )}
+        <CloseButton label="Close" />
+      </footer>
+    </Dialog>
   );
 }

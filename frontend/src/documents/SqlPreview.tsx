@@ -3,9 +3,9 @@ import { boot } from "../boot";
 import { rowsOf } from "../charts/chart";
 import { chat } from "../chat";
 import { explain, request } from "../http";
-import { ResultTable } from "../ResultTable";
-import { SaveQuery } from "../SaveQuery";
-import { Sql } from "../Sql";
+import { ResultTable } from "../results/ResultTable";
+import { SaveQuery } from "../results/SaveQuery";
+import { Sql } from "../results/Sql";
 import { parseExactly, typed } from "../values";
 import type { Editor } from "./editor";
 

@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { useEffect, useState } from "preact/hooks";
 import { request } from "../http";
+import { dateAndTime } from "../values";
 import type { Editor, Saved } from "./editor";
 
 const SITTING_MS = 120_000;
@@ -66,8 +67,7 @@ export function Versions({ editor }: { editor: Editor }) {
               Version {version}
             </button>
             <span class="agent-muted">
-              {by === "agent" ? "The agent" : "You"} ·{" "}
-              {new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}
+              {by === "agent" ? "The agent" : "You"} · {dateAndTime(at)}
               {(restored ?? undo_to) && ` · back to version ${restored ?? undo_to}`}
             </span>
             {version !== latest && (

@@ -1,6 +1,6 @@
 // The query behind a result, which the server can run again; web/results.py has the other side.
 import { useEffect, useState } from "preact/hooks";
-import { request } from "../http";
+import { explain, request } from "../http";
 import { type Cell, parseExactly } from "../values";
 
 export interface Order {
@@ -28,10 +28,16 @@ export interface Source {
   hasTables: boolean;
 }
 
-export async function fetchRows({ chat, seq }: Source, offset: number, size: number, order?: Order): Promise<Page> {
+const fetchExactly = async (url: string, body?: object) =>
+  parseExactly((await request<{ output: string }>(url, body)).output);
+
+/** The output of a query. A request that fails gives an `error`, as a query that fails does. */
+export const fetchOutput = (url: string, body?: object) =>
+  fetchExactly(url, body).catch((failure) => ({ error: explain(failure) }));
+
+export function fetchRows({ chat, seq }: Source, offset: number, size: number, order?: Order): Promise<Page> {
   const sort = order ? `&sort=${order.column + 1}&desc=${+(order.sign < 0)}` : "";
-  const { output } = await request<{ output: string }>(`${chat}/rows/${seq}?offset=${offset}&size=${size}${sort}`);
-  return parseExactly(output);
+  return fetchExactly(`${chat}/rows/${seq}?offset=${offset}&size=${size}${sort}`);
 }
 
 /** A table is of use without its links, so a failure here is not shown. */

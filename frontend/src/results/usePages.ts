@@ -5,7 +5,7 @@ import { explain } from "../http";
 import { compare } from "../values";
 import { fetchRows, type Order, type Page, type Source } from "./source";
 
-export const PAGE_ROWS = 100;
+const PAGE_ROWS = 100;
 
 interface View {
   offset: number;

@@ -1,11 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Rows } from "./charts/chart";
-import { ChartMaker } from "./charts/ChartMaker";
-import { makeOneStop, moveAmongLinks } from "./results/linkKeys";
-import { fetchRows, type Key, type Source, useKeys } from "./results/source";
-import { usePages } from "./results/usePages";
-import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "./values";
+import type { Rows } from "../charts/chart";
+import { ChartMaker } from "../charts/ChartMaker";
+import { makeOneStop, moveAmongLinks } from "./linkKeys";
+import { fetchRows, type Key, type Source, useKeys } from "./source";
+import { usePages } from "./usePages";
+import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "../values";
 
 const ROWS_IN_VIEW = 12;
 const CHART_ROWS = 10_000;
