@@ -126,3 +126,9 @@ def test_spans_tell_what_happened_without_content():
         "chat scripted ERROR None",
         "invoke_agent datasette-agent ERROR None",
     ], printed.stderr
+
+
+async def test_the_default_model_needs_no_place_on_the_list(make_site, more_models):
+    """The terminal names the default in each message."""
+    site = await make_site(config={"plugins": {"datasette-llm": {"models": ["big"]}}})
+    assert (await (await site.chat()).stream("/stream", {"message": "hi", "model": "scripted"})).text == "Done."

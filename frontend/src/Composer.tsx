@@ -31,8 +31,7 @@ function DatabasePicker({ text, setText }: { text: string; setText: (text: strin
 }
 
 function ModelPicker() {
-  const ids = [...new Set([boot.model.id ?? [], boot.models].flat())];
-  if (ids.length < (boot.model.id ? 2 : 1)) return <span>{boot.model.id ?? "No model"}</span>;
+  if (boot.models.length < (boot.model.id ? 2 : 1)) return <span>{boot.model.id ?? "No model"}</span>;
   return (
     <select
       aria-label="Model"
@@ -44,7 +43,7 @@ function ModelPicker() {
           Choose a model
         </option>
       )}
-      {ids.map((id) => (
+      {boot.models.map((id) => (
         <option>{id}</option>
       ))}
     </select>

@@ -33,10 +33,7 @@ function Ending({ ending: { outcome, message }, isLast }: { ending: NonNullable<
     <div class={`agent-ending ${failed ? "agent-problem" : ""}`} role={failed && isLast ? "alert" : undefined}>
       <p>{(message || "Stopped.").split("`").map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</p>
       {isLast && (
-        <button
-          class="agent-button"
-          onClick={() => chat.act("retry", { model: chat.model ?? boot.models.find((id) => id === boot.model.id) })}
-        >
+        <button class="agent-button" onClick={() => chat.act("retry", { model: chat.model ?? boot.model.id })}>
           {failed ? "Retry" : "Continue"}
         </button>
       )}

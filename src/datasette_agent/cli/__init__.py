@@ -1,6 +1,8 @@
 """The `datasette agent` commands. Only their options are here, so that `datasette --help` stays quick."""
 
+import atexit
 import copy
+import gc
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -64,6 +66,9 @@ def add_commands(cli: click.Group) -> None:
         from ..internals.datasette import plain_tracebacks
 
         plain_tracebacks()
+        # A fifth of a short command went on looking for garbage among the imports, and again on the way out.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
 
     @agent.command()
     @model_options

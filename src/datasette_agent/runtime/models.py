@@ -1,6 +1,7 @@
 """Find the model for a caller, through datasette-llm."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import llm
@@ -36,9 +37,13 @@ class Models:
         await asyncio.wait([self._loading])  # an error in one shows when a model is opened
 
     async def choices(self, actor: Actor) -> list[str]:
-        """What an actor may pick. `LLM.model` itself would give any model that is installed."""
+        """What an actor may pick: the site's default, and those that are allowed. `LLM.model` would give any."""
         await self.load_plugins()
-        return [model.model_id for model in await LLM(self._datasette).models(actor, PURPOSE) if model.supports_tools]
+        library, default = LLM(self._datasette), []
+        with suppress(ModelNotFoundError, llm.UnknownModelError):
+            default = [own_model(await library.model(self.default, PURPOSE, actor))]
+        usable = (model.model_id for model in [*default, *await library.models(actor, PURPOSE)] if model.supports_tools)
+        return list(dict.fromkeys(usable))
 
     async def open(self, caller: Caller) -> Model:
         await self.load_plugins()
