@@ -1,10 +1,12 @@
 import json
 import time
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from werkzeug import Response
 
-from datasette_agent.edit import Conflict, EditError, NotFound, S3Store, StoreError
+from datasette_agent.edit import Conflict, EditError, GitHubStore, NotFound, S3Store, StoreError
 
 
 def s3_error(status, code):
@@ -46,6 +48,7 @@ async def test_s3_does_not_repeat_an_edit_whose_answer_was_lost(s3):
 
 async def test_s3_keeps_an_objects_headers(s3):
     headers = {"ContentType": "text/markdown", "CacheControl": "no-store", "Metadata": {"team": "data"}}
+    headers |= {"Expires": datetime(2040, 1, 1, tzinfo=UTC), "WebsiteRedirectLocation": "/b.md"}
     s3.client.put_object(Bucket=s3.bucket, Key="docs/a.md", Body=b"a", **headers)
     await s3.store(prefix="docs/").edit("a.md", str.upper)
     stored = s3.client.get_object(Bucket=s3.bucket, Key="docs/a.md")
@@ -63,6 +66,12 @@ async def test_s3_does_not_bring_back_an_object_deleted_during_an_edit(s3):
     with pytest.raises(NotFound):
         await store.aedit("a", transform)
     assert await store.refs() == []
+
+
+async def test_s3_says_that_a_refused_read_may_be_a_missing_key(s3):
+    s3.answer("GET", s3_error(403, "AccessDenied"))
+    with pytest.raises(StoreError, match=r"AccessDenied.*s3:ListBucket"):
+        await s3.store().read("a")
 
 
 async def test_s3_uses_the_usual_configuration_and_names_a_missing_bucket(s3, monkeypatch):
@@ -95,17 +104,51 @@ async def test_github_stays_on_its_branch_and_under_its_prefix(github):
             await store.read(ref)
 
 
-async def test_github_retries_a_moved_branch_but_not_a_branch_rule(github):
-    store, moved = github.store(attempts=2), github_error(409, "is at 1a but expected 2b")
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Repository rule violations found",
+        "Could not update file: At least 1 approving review is required by reviewers with write access.",
+        "Could not update file: 4 of 4 required status checks are expected.",
+    ],
+)
+async def test_github_retries_a_moved_branch_but_not_a_branch_rule(github, rule):
+    store, moved = github.store(attempts=2), github_error(409, f"is at {'1a' * 20} but expected {'2b' * 20}")
     github.answer("PUT", moved)
     await store.create("a", ref="a")
     github.answer("PUT", moved, moved)
     with pytest.raises(Conflict):
         await store.edit("a", str.upper)
-    github.answer("PUT", github_error(409, "Repository rule violations found"))
-    with pytest.raises(StoreError, match="rule violations"):
+    github.answer("PUT", github_error(409, rule))
+    with pytest.raises(StoreError, match=rule):
         await store.edit("a", str.upper)
     assert github.files == {"a": b"a"}
+
+
+async def test_github_retries_a_stale_sha_whatever_the_file_is_called(github):
+    github.files["pull request.md"] = b"a"
+
+    def overtaken(text):
+        github.files["pull request.md"] = b"b"
+        return text + "c"
+
+    assert (await github.store().edit("pull request.md", overtaken)).content == "bc"
+
+
+async def test_github_follows_a_renamed_repository(github):
+    def moved(request, for_changes=307):
+        if "/old-name/" in request.url:
+            address = request.url.replace("/old-name/", "/notes/")
+            return github_error(301 if request.method == "GET" else for_changes, "Moved", {"location": address})
+        return None
+
+    github.files["a"], github.intercept = b"a", moved
+    with closing(GitHubStore("example/old-name", token=github.token, api_url=github.url)) as store:
+        await store.edit("a", str.upper)
+        github.intercept = lambda request: moved(request, for_changes=302)
+        with pytest.raises(StoreError, match="redirected"):
+            await store.delete("a")
+    assert github.files == {"a": b"A"}
 
 
 async def test_github_does_not_repeat_a_write_that_may_have_been_saved(github):

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import hashlib
 import json
+import re
 from urllib.parse import quote
 
 from ...common import Json, compact, new_id
@@ -15,7 +16,7 @@ from .optimistic import ATTEMPTS, OptimisticStore, Outraced, Save
 from .paths import METADATA_SUFFIX, as_folder, checked, is_ref, parse_metadata
 
 LINK_MODE = "120000"
-BRANCH_RULES = ("rule violation", "protected branch", "pull request", "status check")
+RACE = re.compile(r"(does not match|but expected) [0-9a-f]{40}")  # a stale sha; a branch that has moved
 
 
 class GitHubStore(OptimisticStore):
@@ -136,7 +137,7 @@ class GitHubStore(OptimisticStore):
 def _lost_race(status: int, message: str) -> bool:
     """A stale sha or a moved branch is a 409, but so is a branch rule. A file that has just appeared is a 422."""
     if status == 409:
-        return not any(words in message for words in BRANCH_RULES)
+        return bool(RACE.search(message))
     return status == 422 and "sha" in message and "supplied" in message
 
 

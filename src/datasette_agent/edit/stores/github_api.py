@@ -60,10 +60,13 @@ class Repository:
 
         accept = {"Accept": f"application/vnd.github{media}+json"}
         try:
-            return self._client.request(method, self._url + path, headers=accept, **options)
+            response = self._client.request(method, self._url + path, headers=accept, **options)
         except HTTPError as error:
             failure = StoreError if method == "GET" else unconfirmed
             raise failure(f"GitHub did not answer: {type(error).__name__}.") from None
+        if response.request.method != method:  # after a 302 it has become a GET, whose success means nothing
+            raise unconfirmed("GitHub redirected the change.")
+        return response
 
     @cached_property
     def _client(self) -> "Client":
@@ -74,7 +77,8 @@ class Repository:
             "User-Agent": "datasette-agent",
             "X-GitHub-Api-Version": "2022-11-28",
         }
-        return Client(headers=headers, timeout=REQUEST_SECONDS)
+        # A renamed repository redirects. The token is not sent on to another host.
+        return Client(headers=headers, timeout=REQUEST_SECONDS, follow_redirects=True)
 
 
 def _is_limited(response: "Response") -> bool:

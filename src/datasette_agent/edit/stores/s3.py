@@ -24,10 +24,12 @@ KEPT = (
     "ContentDisposition",
     "ContentLanguage",
     "ContentType",
+    "Expires",
     "Metadata",
     "SSEKMSKeyId",
     "ServerSideEncryption",
     "StorageClass",
+    "WebsiteRedirectLocation",
 )
 
 
@@ -118,4 +120,5 @@ def _explained(ref: str, response: Json, upload: Json | None) -> Exception:
     if code in ("NoSuchKey", "404"):
         return NotFound(ref)
     failure = unconfirmed if upload and status >= 500 else StoreError
-    return failure(f"S3 refused the request for {ref}: {code} ({status}).")
+    hint = " Without s3:ListBucket, S3 also says so of a key that is missing." if status == 403 and not upload else ""
+    return failure(f"S3 refused the request for {ref}: {code} ({status}).{hint}")
