@@ -63,7 +63,9 @@ class CompatibleServer:
 
     @llm.hookimpl(trylast=True)  # of two models with one id, llm keeps the later
     def register_models(self, register: Callable[..., None]) -> None:
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else None
+        # The OpenAI client would fill these two from the environment.
+        headers = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), _openai_models().openai.omit)
+        headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
         kinds = _openai_models().Chat, _openai_models().AsyncChat
         pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in kinds]
         for model in pair:

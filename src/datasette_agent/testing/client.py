@@ -46,7 +46,8 @@ class Chat:
     async def start(cls, datasette: Any, actor: Actor = None) -> Self:
         actor = actor or {"id": "tester"}
         response = await datasette.client.post("/-/agent/api/conversations", json={}, actor=actor)
-        return cls(datasette, actor, response.raise_for_status().json()["conversation_id"])
+        assert response.status_code == 200, response.text
+        return cls(datasette, actor, response.json()["conversation_id"])
 
     async def get(self, path: str = "") -> Any:
         return await self.datasette.client.get(f"/-/agent/{self.id}{path}", actor=self.actor)

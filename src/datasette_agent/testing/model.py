@@ -15,6 +15,8 @@ from ..common import CHAT, Json
 from ..internals.llm import CompatibleServer
 from ..runtime.outputs import parse_output
 
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -43,6 +45,7 @@ class ScriptedModel:
         self.default: Script = "Done."
         self.requests: list[Json] = []
         self.headers: dict[str, str] = {}  # those of the last request
+        self._script_errors: list[Exception] = []
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         self._plugin = CompatibleServer("scripted", "scripted", self.url, None)
@@ -56,6 +59,8 @@ class ScriptedModel:
         pm.unregister(self._plugin)
         self._server.shutdown()
         self._server.server_close()
+        if self._script_errors:
+            raise self._script_errors[0]
 
     @property
     def config(self) -> Json:
@@ -75,7 +80,11 @@ class ScriptedModel:
         if problem := _unpaired(request["messages"]):
             return Reply(problem, status=400)
         script = self.replies.pop(0) if self.replies else self.default
-        reply = script(request) if callable(script) else script
+        try:
+            reply = script(request) if callable(script) else script
+        except Exception as error:  # a broken connection would be retried, and the test would pass on the next reply
+            self._script_errors.append(error)
+            return Reply(f"The script raised {error!r}", status=400)
         return Reply(reply) if isinstance(reply, str) else reply
 
 
@@ -120,9 +129,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.server.model.headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.model.reply_to(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        reply = self.server.model.reply_to(request)
         if reply.status != 200:
             return self._send_json(reply.status, {"error": {"message": reply.text}})
+        if not request.get("stream"):
+            choice = {"index": 0, "message": self._message(reply), "finish_reason": reply.finish}
+            return self._send_json(200, {"choices": [choice], "usage": USAGE})
         self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         for delta in self._deltas(reply):
             if reply.pause:
@@ -131,19 +144,25 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = reply.finish is None
         if reply.finish:
             self._send_event({"choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish}]})
-            self._send_event(
-                {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}}
-            )
+            self._send_event({"choices": [], "usage": USAGE})
             self.wfile.write(b"e\r\ndata: [DONE]\n\n\r\n0\r\n\r\n")
         return None
 
     def _deltas(self, reply: Reply) -> Iterator[Json]:
         for key, text in (("reasoning_content", reply.reasoning), ("content", reply.text)):
             yield from ({key: " " * bool(index) + word} for index, word in enumerate(text.split(" ")) if text)
-        for index, (name, arguments) in enumerate(reply.calls):
-            opening = {"id": f"call_{next(self.server.call_numbers)}", "type": "function", "function": {"name": name}}
-            rest = {"function": {"arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}}
+        for index, made in enumerate(self._calls(reply)):
+            opening = made | {"function": {"name": made["function"]["name"]}}
+            rest = {"function": {"arguments": made["function"]["arguments"]}}
             yield from ({"tool_calls": [{"index": index, **piece}]} for piece in (opening, rest))
+
+    def _message(self, reply: Reply) -> Json:
+        return {"role": "assistant", "content": reply.text, "tool_calls": list(self._calls(reply)) or None}
+
+    def _calls(self, reply: Reply) -> Iterator[Json]:
+        for name, arguments in reply.calls:
+            function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+            yield {"id": f"call_{next(self.server.call_numbers)}", "type": "function", "function": function}
 
     def _begin(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)
