@@ -94,7 +94,7 @@ def measure(site, path):
     assert result["ok"], result
     [table] = result["tables"]
     for count in (0, 1):  # the undo, and the undo of that
-        timed(site.approve, chat, timed(site.send, chat, "/undo"))
+        [result] = timed(site.approve, chat, timed(site.send, chat, f"/undo {result['change_id']}")).results
         assert len(site.sql("select name from sqlite_master where name = 'orders'")) == count
     assert site.sql("select count(*) from orders") == [(table["rows"],)]
     return [f"{path.suffix}, {path.stat().st_size / 10**6:.0f} MB, {table['rows']:,} rows", *figures]

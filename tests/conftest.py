@@ -1,11 +1,9 @@
 import asyncio
 import copy
 import runpy
-import shutil
 import sqlite3
 import types
 from contextlib import closing
-from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ from datasette import hookimpl
 from datasette.app import Datasette
 from datasette.plugins import pm
 from mergedeep import merge
+from support.databases import make_database
 
 from datasette_agent.builtin.services import agent_of, supervisor_of
 from datasette_agent.runtime import prompter
@@ -125,15 +124,6 @@ class Site:
         """From outside the server."""
         with closing(sqlite3.connect(self.files[0], isolation_level=None)) as connection:
             return connection.execute(sql).fetchall()
-
-
-def make_database(path, script):
-    if script == "chinook":
-        shutil.copyfile(resources.files("datasette_agent") / "demo/chinook.db", path)
-    elif not path.exists():
-        with closing(sqlite3.connect(path)) as connection:
-            connection.executescript(f"pragma synchronous = off; {script}")
-    return str(path)
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ async def test_the_jump_menu_finds_conversations(site):
 
     async def jump(actor):
         response = await site.datasette.client.get("/-/jump.json?q=revenue+quarter", actor=actor)
-        return [(match["name"], match["url"]) for match in response.json()["matches"]]
+        return [(match["name"], match["url"]) for match in response.json()["matches"] if match["type"] != "question"]
 
     assert await jump({"id": "ana"}) == [("<b>Quarterly</b> revenues", f"/-/agent/{chat.id}#m1")]
     assert await jump({"id": "bo"}) == await jump(None) == []

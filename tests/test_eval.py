@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from conftest import make_database
 from datasette.cli import cli
 from datasette.plugins import pm
 from llm.plugins import pm as llm_plugins
+from support.databases import make_database
 
 from datasette_agent.cli.evaluation import attempts
 from datasette_agent.cli.evaluation.run import DEMO

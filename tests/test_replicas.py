@@ -203,7 +203,7 @@ async def test_another_machine_does_not_guess_at_a_change_whose_owner_died(repli
     assert "only it can tell whether it was applied" in told and other.sql(COUNT) == [(120,)]
     go_on.set()
     await answering
-    await eventually(lambda: ledger_of(other.datasette).made_in(chat.id))
+    await eventually(lambda: ledger_of(other.datasette).next_to_undo(chat.id))
 
 
 async def test_a_process_that_has_lost_its_turn_does_not_commit_a_change(replica, pause, eventually, postgres_url):

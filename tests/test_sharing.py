@@ -61,6 +61,8 @@ async def test_a_later_turn_on_a_hidden_table_shuts_the_reader_out(site, model):
         [call("sql_query", database="data", sql="select pay from vendors")],  # the error says whose column that is
         [call("describe_table", database="data", table="salaries")],
         ["There is also a table of Salaries."],
+        ["It also holds salaries."],
+        [VENDORS, "Two. There is a table of salaries too."],
         ["The best paid is Quill."],  # straight from the prompt
         [call("search", query="quill"), "I found quill."],
     ],
@@ -73,7 +75,7 @@ async def test_every_way_of_drawing_on_a_table_counts(site, replies):
 
 async def test_what_the_model_only_looked_up_is_neither_shown_nor_counted(site):
     looking = call("list_databases_and_tables"), call("search", query="pay person quill")
-    _, sharing = await shared_chat(site, *looking, VENDORS, "Acme and Birch.")
+    _, sharing = await shared_chat(site, *looking, VENDORS, "Acme and Birch. They may pay good Salaries.")
     page = await visit(site, sharing)
     assert page.status_code == 200 and "salaries" not in page.text and "Quill" not in page.text
 
@@ -104,9 +106,14 @@ async def test_a_closed_site_or_database_stays_closed(make_site, closed):
 
 async def test_a_document_draws_on_what_its_conversations_did(site, model):
     model.will(VENDORS, call("document", command="create", title="Notes", content="# Two <b>firms</b>"))
-    document = (await (await site.chat("boss")).send("write")).results[1]["id"]
+    document = (await (first := await site.chat("boss")).send("write")).results[1]["id"]
     sharing = await share(site, f"/api/documents/{document}")
     assert "<h1>Two &lt;b&gt;firms" in (await visit(site, sharing)).text
+    model.will(SALARIES)
+    await first.send("and something else")
+    assert (await visit(site, sharing)).status_code == 200
+    await first.post("/delete")
+    assert (await visit(site, sharing)).status_code == 200
     model.will(SALARIES, call("document", command="str_replace", id=document, old_str="Two", new_str="Rich"))
     await (second := await site.chat("boss")).send("add")
     assert (await visit(site, sharing)).status_code == 403

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.databases import undo_of_last
 
 from datasette_agent.testing import Chat
 
@@ -83,5 +84,5 @@ async def test_a_shared_chart_with_its_page_opens(site):
 @pytest.mark.parametrize("version", [2])
 async def test_an_import_is_redone(site):
     chat = site.chats["Import fruit.csv"]
-    await chat.answer((await chat.send("/undo")).first("question"), True)
+    await chat.answer((await chat.send(await undo_of_last(chat))).first("question"), True)
     assert site.sql("select * from fruit") == [("007", "fig", 1.5)]

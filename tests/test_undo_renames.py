@@ -1,6 +1,7 @@
 """What becomes of keys, views and triggers that were made after a rename, when it is undone."""
 
 import pytest
+from support.databases import undo_of_last
 
 from datasette_agent.testing import call
 
@@ -54,7 +55,7 @@ async def test_what_came_later_ends_up_with_the_table_that_the_undo_brings_back(
     after = schema(site)
     later = {key: after[key].replace(name, "tags") for key in ("later", "listed", "added")}
     for expected in (before | later, after, before | later):  # undo, redo, undo
-        await approved(chat, "/undo")
+        await approved(chat, await undo_of_last(chat))
         assert schema(site) == expected
     site.sql("insert into later values (3)")
     assert site.sql("select * from listed") == [(1,), (2,), (3,)]

@@ -296,7 +296,7 @@ async def test_undo_after_a_restart_and_redo(site):
     undone = await approve(chat, turn)
     assert undone["undid"] == result["change_id"] and site.sql("select * from payments") == before
     assert "undone already" in (await chat.send(f"/undo {result['change_id']}")).results[0]["error"]
-    await approve(chat, await chat.send("/undo"))
+    await approve(chat, await chat.send(f"/undo {undone['change_id']}"))
     assert site.sql("select count(*), max(amount) from payments") == [(100, 150)]
 
 
@@ -427,3 +427,21 @@ async def test_a_deferred_foreign_key_fails_in_the_preview(make_site, plugin):
         "create table a (id integer primary key, b references a deferrable initially deferred)", grant=WRITES
     )
     assert "FOREIGN KEY" in (await propose(site, "insert into a values (1, 2)"))[1].results[0]["error"]
+
+
+async def test_each_undo_goes_a_step_further_back_and_a_redo_says_so(make_site):
+    site = await make_site(grant=["execute-write-sql", "insert-row", "update-row", "delete-row"])
+    chat = await site.chat()
+
+    async def approve(message):
+        question = (await chat.send(message)).first("question")
+        result = (await chat.answer(question, True)).results[0]
+        return question["prompt"].split()[0], *site.sql("select pay from salaries")[0], result["change_id"]
+
+    await approve("/sql update salaries set pay = 1")
+    await approve("/sql update salaries set pay = 2")
+    *first, undo = await approve("/undo")
+    *redone, _ = await approve(f"/undo {undo}")
+    later = [(await approve("/undo"))[:2] for _ in range(2)]
+    assert [first, redone, *later] == [["Undo", 1], ["Redo", 2], ("Undo", 1), ("Undo", 987654)]
+    assert "no change to undo" in (await chat.send("/undo")).results[0]["error"]

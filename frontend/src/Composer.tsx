@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "./boot";
 import { chat } from "./chat";
-import { useTableCompletion } from "./completion";
+import { onDatabase, useTableCompletion } from "./completion";
 import { Problem } from "./Dialog";
 import { AttachButton, Uploads } from "./files/Uploads";
 import { isSend } from "./http";
@@ -13,8 +13,7 @@ const draftKey = () => `datasette-agent:${location.pathname}`;
 function DatabasePicker({ text, setText }: { text: string; setText: (text: string) => void }) {
   const command = SQL_COMMAND.exec(text);
   if (!command || boot.databases.length < 2) return null;
-  const pick = (name: string) =>
-    setText(`/sql @${/\s/.test(name) ? `"${name}"` : name} ${text.slice(command[0].length)}`);
+  const pick = (name: string) => setText(onDatabase(name) + text.slice(command[0].length));
   return (
     <label>
       Run on{" "}
@@ -69,14 +68,20 @@ function PageChip({ page }: { page: Page }) {
 
 export function Composer({ onSend }: { onSend: () => void }) {
   const [text, setText] = useState(
-    sessionStorage.getItem(draftKey()) || (chat.document && !chat.id ? `In the document ${chat.document}: ` : ""),
+    new URLSearchParams(location.search).get("message") ||
+      sessionStorage.getItem(draftKey()) ||
+      (chat.document && !chat.id ? `In the document ${chat.document}: ` : ""),
   );
   const box = useRef<HTMLTextAreaElement>(null);
   const sending = useRef<Promise<unknown>>(Promise.resolve());
   const completion = useTableCompletion(box, text, setText);
   const isAsking = chat.log.pending.some((asked) => asked.kind === "question");
 
-  useEffect(() => box.current!.focus({ preventScroll: true }), []);
+  // Also when the button that answered a question has gone, with the focus on it.
+  useEffect(
+    () => void (document.activeElement === document.body && box.current!.focus({ preventScroll: true })),
+    [isAsking],
+  );
   useLayoutEffect(() => {
     box.current!.style.height = "auto";
     box.current!.style.height = `${box.current!.scrollHeight}px`;

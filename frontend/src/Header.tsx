@@ -11,6 +11,7 @@ import { describeUsage } from "./usage";
 
 async function rename(form: FormData) {
   chat.title = (await request<{ title: string }>(`${chat.url}/rename`, { title: form.get("title") })).title;
+  chat.tellOtherTabs(chat.title);
   chat.onChange();
 }
 

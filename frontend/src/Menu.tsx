@@ -19,7 +19,7 @@ export function Menu({ label, children }: { label: string; children: ComponentCh
       <summary class="agent-button" aria-label={label}>
         •••
       </summary>
-      <div onClick={close}>{children}</div>
+      <div onClickCapture={close}>{children}</div>
     </details>
   );
 }

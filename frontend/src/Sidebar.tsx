@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { boot, type History } from "./boot";
 import { chat } from "./chat";
+import { Problem } from "./Dialog";
 import { explain, request } from "./http";
 
 export function when(at: string) {
@@ -34,16 +35,28 @@ function useSearch(query: string) {
   return query ? (found ?? "Searching…") : undefined;
 }
 
+function toFirstHit(event: KeyboardEvent) {
+  const hit = document.querySelector<HTMLElement>("#agent-sidebar li a");
+  if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+  event.preventDefault();
+  hit?.focus();
+}
+
 export function Sidebar({ isOpen, onClose }: { isOpen: boolean; onClose: () => void }) {
   const [{ conversations, next }, setHistory] = useState(boot.history);
   const [query, setQuery] = useState("");
   const found = useSearch(query.trim());
   const first = useRef<HTMLAnchorElement>(null);
   useEffect(() => void (isOpen && first.current!.focus()), [isOpen]);
-  const more = async () => {
-    const page = await request<History>(`${boot.root}/api/history?next=${encodeURIComponent(next!)}`);
-    setHistory({ conversations: [...conversations, ...page.conversations], next: page.next });
-  };
+  const [problem, setProblem] = useState("");
+  const more = () =>
+    request<History>(`${boot.root}/api/history?next=${encodeURIComponent(next!)}`).then(
+      (page) => (
+        setProblem(""),
+        setHistory({ conversations: [...conversations, ...page.conversations], next: page.next })
+      ),
+      (error) => setProblem(explain(error)),
+    );
   const onKeyDown = ({ key }: KeyboardEvent) => {
     if (key !== "Escape" || !isOpen) return;
     onClose();
@@ -66,6 +79,7 @@ export function Sidebar({ isOpen, onClose }: { isOpen: boolean; onClose: () => v
           aria-label="Search conversations"
           placeholder="Search conversations"
           onInput={(event) => setQuery(event.currentTarget.value)}
+          onKeyDown={toFirstHit}
         />
       </div>
       <span class="agent-unseen" aria-live="polite">
@@ -92,6 +106,7 @@ export function Sidebar({ isOpen, onClose }: { isOpen: boolean; onClose: () => v
             <button class="agent-link" onClick={more}>
               Show older
             </button>
+            <Problem text={problem} />
           </li>
         )}
       </ul>

@@ -42,7 +42,11 @@ class Chat {
   }
 
   start() {
-    this.tabs.onmessage = ({ data }) => data === this.id && this.follow();
+    this.tabs.onmessage = ({ data: { id, title } }) => {
+      if (id !== this.id) return;
+      this.title = title ?? this.title;
+      this.follow();
+    };
     document.addEventListener("visibilitychange", () => document.hidden || this.follow());
     this.follow();
     if (this.log.head) this.loadUsage();
@@ -54,8 +58,8 @@ class Chat {
     this.onChange();
   }
 
-  tellOtherTabs() {
-    this.tabs.postMessage(this.id);
+  tellOtherTabs(title?: string) {
+    this.tabs.postMessage({ id: this.id, title });
   }
 
   private async loadUsage() {

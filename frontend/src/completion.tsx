@@ -9,11 +9,14 @@ type Table = [database: string, name: string, asInSql: string];
 const OFFERED = 8;
 const TYPED = /(?<=^|[\s(,])#([^\s#]*)$/;
 
+export const onDatabase = (name: string) => `/sql @${/\s/.test(name) ? `"${name}"` : name} `;
+
 function matching(tables: Table[], typed: string) {
   const wanted = typed.toLowerCase();
+  // "Our #1" asks for no table with a year in its name.
   const place = ([database, name]: Table) => {
     const [own, whole] = [name, `${database}.${name}`].map((text) => text.toLowerCase().indexOf(wanted));
-    return own === 0 ? 0 : own > 0 ? 1 : whole === 0 ? 2 : -1;
+    return own === 0 ? 0 : own > 0 && !/^\d/.test(wanted) ? 1 : whole === 0 ? 2 : -1;
   };
   return tables
     .filter((table) => place(table) >= 0)
@@ -50,7 +53,8 @@ export function useTableCompletion(
   const choose = ([database, name, asInSql]: Table) => {
     const isAmbiguous = !text.startsWith("/") && all.some((other) => other[1] === name && other[0] !== database);
     box.current!.setRangeText(`${asInSql} ${isAmbiguous ? `(in ${database}) ` : ""}`, typed!.index, caret, "end");
-    setText(box.current!.value);
+    const isElsewhere = database !== boot.databases[0];
+    setText(box.current!.value.replace(/^\/sql\s+(?![@\s])/i, (start) => (isElsewhere ? onDatabase(database) : start)));
   };
   /** Returns whether the key was for the list. */
   const onKeyDown = (event: KeyboardEvent) => {

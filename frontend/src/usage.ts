@@ -10,7 +10,7 @@ export interface Usage {
 
 const count = (number: number) => number.toLocaleString();
 
-export const dollars = (cost: number) =>
+const dollars = (cost: number) =>
   `$${cost.toLocaleString([], cost < 0.1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
 
 function duration(seconds: number) {

@@ -18,6 +18,8 @@ async def start_background_agent(
     from .builtin.runs.tools import owner_in
     from .builtin.services import supervisor_of
 
+    if not datasette.actions:  # a script's instance, which no request has started
+        await datasette.invoke_startup()
     owner, parent = await owner_in(datasette, actor, spawned_by_conversation_id), spawned_by_conversation_id
     return (
         await supervisor_of(datasette).launch(owner, actor, goal, tools=tools, spawned_by_conversation_id=parent)

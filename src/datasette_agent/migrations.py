@@ -106,6 +106,10 @@ STEPS = [
             actor text not null,       -- JSON: who shared it
             created_at text not null
         )""",
+        """create table datasette_agent_sources (
+            document text primary key,
+            tables text not null  -- JSON: what it drew on through conversations that have been deleted
+        )""",
         """create table datasette_agent_queries (  -- saved queries, where there is no SQLite file to hold Datasette's
             database_name text not null, name text not null, data text not null, primary key (database_name, name)
         )""",

@@ -53,6 +53,12 @@ async def test_a_table_page_and_the_jump_menu_carry_their_filters(page, server, 
     await page.keyboard.type("who they")
     await page.get_by_role("option", name="Who are they?").click()
     await expect(page.locator("h1")).to_have_text("Who are they?")
+    await page.goto(table)
+    await page.keyboard.press("/")
+    await page.keyboard.type("what else")
+    await page.get_by_role("option", name="Ask the agent: what else").click()
+    await expect(page.get_by_label("Message")).to_have_value("what else")
+    await expect(page.locator(".agent-chip")).to_contain_text("Brazil")
 
 
 async def test_table_names_are_completed(page, model, accessible):
@@ -71,6 +77,8 @@ async def test_table_names_are_completed(page, model, accessible):
     await page.keyboard.press("Enter")
     await answered(page)
     assert model.requests[0]["messages"][-1]["content"].endswith("Rows in InvoiceLine #a")
+    await box.press_sequentially("Who is #1\n")
+    await answered(page, 2)
 
 
 async def test_rename_edit_search_export_and_delete(page, model, ask, accessible, tmp_path):
@@ -88,6 +96,7 @@ async def test_rename_edit_search_export_and_delete(page, model, ask, accessible
     await accessible(page)
     await page.keyboard.type("South America\n")
     await expect(page.locator("h1")).to_have_text("South America")
+    await expect(page.get_by_label("More actions")).to_be_focused()
     await accessible(page)
 
     await button(page, "Edit and go on from here").last.click()
@@ -185,6 +194,7 @@ async def test_on_a_phone_with_the_keyboard_alone(open_page, server, model, acce
     await fits(page)
     await press("Yes")
     await expect(button(page, "Retry")).to_be_visible()
+    await expect(page.get_by_label("Message")).to_be_focused()
     await accessible(page)
     await press("Chats")
     await expect(page.get_by_text("+ New chat")).to_be_focused()

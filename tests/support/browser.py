@@ -9,7 +9,9 @@ from playwright.async_api import async_playwright, expect
 EXAMPLES = str(Path(__file__).parents[2] / "examples")
 AXE = Path(__file__).parents[2] / "frontend/node_modules/axe-core/axe.min.js"
 # Chromium also logs what tests bring about on purpose: refusals, lost connections and a script in an SVG.
-EXPECTED = re.compile("Failed to load resource|Blocked script execution in .*/image")
+EXPECTED = re.compile(
+    "Failed to load resource|Blocked script execution in .*/image|Loading the image .*example.com/x.png"
+)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=20_000)
 

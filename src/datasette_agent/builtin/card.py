@@ -10,6 +10,7 @@ from ..data.changes.effect import Effect, Kind, RowEffect, Sample, SchemaEffect
 from ..data.changes.gate import HIDDEN_TABLE
 from ..data.changes.plans import Plan
 from ..data.changes.tally import SAMPLES
+from ..data.changes.undo import Undo
 from ..data.changes.wording import counts_phrase, schema_phrase
 from ..data.sqltext import mentioned
 from .results import render
@@ -147,8 +148,9 @@ def card_for(plan: Plan, effect: Effect, is_again: bool) -> Card:
     needs: dict[str, list[str]] = {}
     for action, table in effect.permissions:
         needs.setdefault(HIDDEN_TABLE if table in effect.hidden else table or effect.database, []).append(action)
+    is_redo = isinstance(plan, Undo) and plan.is_redo
     context = {
-        "is_undo": bool(plan.undoes),
+        "lead": plan.undoes and ("This brings back:" if is_redo else "This takes back:"),
         "statements": [
             (statement.sql.strip(), [f":{name} = {compact(value)}" for name, value in statement.parameters.items()])
             for statement in plan.statements
@@ -159,7 +161,8 @@ def card_for(plan: Plan, effect: Effect, is_again: bool) -> Card:
         "no_undo": effect.no_undo,
         "permissions": "; ".join(f"{', '.join(actions)} on {subject}" for subject, actions in needs.items()),
     }
-    prompt = f"{'Undo this change in' if plan.undoes else 'Apply this change to'} {effect.database}?"
+    action = "Redo this change in" if is_redo else "Undo this change in" if plan.undoes else "Apply this change to"
+    prompt = f"{action} {effect.database}?"
     return Card(prompt, render("agent_card.html", **context), render("agent_card.txt", table=_text_table, **context))
 
 

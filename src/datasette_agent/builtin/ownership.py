@@ -16,7 +16,7 @@ async def owned_elsewhere(datasette: Any, conversation: str, call: Call) -> str 
     named, table = call.arguments.get("database"), call.arguments.get("table")
     if call.name == UNDO_CHANGE.name:
         ledger, given = ledger_of(datasette), str(call.arguments.get("change_id") or "").strip().upper()
-        change = await (ledger.find(given) if given else ledger.made_in(conversation))
+        change = await (ledger.find(given) if given else ledger.next_to_undo(conversation))
         named = change and change.database
     elif not named and isinstance(table, str):
         for name, database in immutable.items():

@@ -110,4 +110,5 @@ def _done(name: str, result: Json, rows: int) -> str:
         return f"{_DOCUMENT_VERBS.get(about['command'], 'Edited')} {about['title']}"
     if not result["effect"]:  # raises KeyError for a tool that changes no data
         return "Nothing to change"
-    return f"{'Undone' if 'undid' in result else 'Applied'}. {'; '.join(result['effect'])}"
+    done = "Redone" if result.get("is_redo") else "Undone" if "undid" in result else "Applied"
+    return f"{done}. {'; '.join(result['effect'])}"

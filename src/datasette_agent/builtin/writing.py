@@ -38,7 +38,7 @@ async def _applied(context: ToolContext, change: Change) -> Json:
         "effect": summary,
         "can_undo": not change.no_undo,
         **(
-            {"undid": change.undoes}
+            {"undid": change.undoes, "is_redo": not await ledger_of(context.datasette).is_reversal(change)}
             if change.undoes
             else {"statements_executed": len(change.results), "results": change.results}
         ),
@@ -125,9 +125,9 @@ async def execute_write_sql(
 @write_result
 async def undo_change(datasette: Any, actor: Actor, context: ToolContext, change_id: str | None = None) -> Json:
     async def prepare() -> tuple[str, Plan]:
-        latest = None if change_id else await ledger_of(datasette).made_in(context.conversation_id or "")
+        latest = None if change_id else await ledger_of(datasette).next_to_undo(context.conversation_id or "")
         if not (chosen := change_id or (latest and latest.id)):
-            raise DataError("This conversation has made no change yet.")
+            raise DataError("This conversation has no change to undo.")
         return await plan_undo(datasette, actor, chosen, context.conversation_id)
 
     return await change_with_approval(context, prepare)

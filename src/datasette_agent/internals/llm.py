@@ -2,14 +2,12 @@
 
 import copy
 import importlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any
 
 import llm
 
 from ..common import Json
-
-Execute = Callable[..., AsyncIterator[Any]]
 
 
 def _openai_models() -> Any:

@@ -209,7 +209,7 @@ class Conversation:
         """A stored reply overtakes its last chunks, and a stream must still add up to it."""
         for kind in ("reasoning", "text"):
             seen = "".join(chunk.text for chunk in self.draft if chunk.kind == kind)
-            whole = "".join(part["text"] for part in reply.parts(kind))
+            whole = reply.text(kind)
             if not whole.startswith(seen) and not seen.startswith(whole):  # Stop may keep less than was seen
                 self.drop_draft(withdraw=True)
             elif seen and (rest := whole[len(seen) :]):

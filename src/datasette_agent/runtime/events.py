@@ -92,6 +92,9 @@ class Replied:
     def parts(self, kind: str) -> list[Json]:
         return [part for message in self.messages for part in message["parts"] if part["type"] == kind]
 
+    def text(self, kind: str = "text") -> str:
+        return "".join(part["text"] for part in self.parts(kind))
+
     @property
     def calls(self) -> list[Json]:
         return [part for part in self.parts("tool_call") if not part.get("server_executed")]

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import asdict
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 from datasette import Response
 from datasette.jump import JumpSQL
@@ -11,6 +12,7 @@ from ..builtin.commands import command_in
 from ..builtin.conversations import changing
 from ..builtin.conversations.reading import outline
 from ..builtin.conversations.search import Hit, search
+from ..builtin.sharing.sources import keep_sources
 from ..common import Json
 from ..runtime.agent import Refused
 from ..runtime.usage import Usage, usage_by_turn
@@ -49,12 +51,16 @@ async def jump_items(datasette: Any, request: Any) -> list[Any]:
         hits = await _hits(Visit(datasette, request), limit=JUMP_HITS)
     except StorageError:  # the rest of that menu does not need our state
         return []
-    return [
+    query, origin = request.args["q"], urlsplit(request.headers.get("referer", ""))
+    asked = urlencode({"message": query, "page": f"{origin.path}?{origin.query}".removesuffix("?")})
+    url = datasette.urls.path(f"/-/agent?{asked}")
+    ask = JumpSQL.menu_item(label=f"Ask the agent: {query}", url=url, description="Start a chat", item_type="question")
+    return [ask] * (" " in query.strip()) + [
         JumpSQL.menu_item(
             label=hit.title,
             url=datasette.urls.path(f"/-/agent/{hit.id}{f'#m{hit.message}' if hit.message else ''}"),
             description=hit.snippet or "Conversation",
-            search_text=request.args["q"],
+            search_text=query,
             item_type="conversation",
         )
         for hit in hits
@@ -70,6 +76,7 @@ async def delete(visit: Visit) -> Any:
     record = await visit.record()
     if (run := await visit.run()) and run.is_live:
         raise Refused("Stop this background run before you delete it.", 409)
+    await keep_sources(visit.datasette, visit.actor, record.id)
     await changing.delete(visit.agent, record, visit.caller)
     return Response.json({"deleted": True})
 

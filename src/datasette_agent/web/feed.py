@@ -56,13 +56,13 @@ def _details(event: Event, pending: set[str]) -> Json:
                 }
                 for c in event.calls
             ]
-            texts = {kind: "".join(part["text"] for part in event.parts(kind)) for kind in ("text", "reasoning")}
+            texts = {kind: event.text(kind) for kind in ("text", "reasoning")}
             return {**texts, "calls": calls, "partial": event.partial, "model": event.model}
         case CallFinished():
             summary, output = summarize(event.name, event.output), event.output
             if summary.rows is not None:  # the page draws its own table
                 output = compact(summary.value | {"_html": None})
-            value, is_query = summary.value if isinstance(summary.value, dict) else {}, summary.rows is not None
+            value, is_query = summary.result, summary.rows is not None
             return {
                 "call": event.call,
                 "sentence": summary.sentence,

@@ -71,13 +71,14 @@ class _TurnFrames:
         self._streamed: set[str | None] = set()  # the kinds of chunk, and the calls, that were sent for this reply
 
     def frames(self, update: Update) -> Iterator[Frame]:
-        match event := update if isinstance(update, Chunk) else update.event:
-            case Chunk():
-                self._streamed = set() if event.kind == "restart" else self._streamed | {event.call or event.kind}
-                yield _chunk_frame(event)
+        if isinstance(update, Chunk):
+            self._streamed = set() if update.kind == "restart" else self._streamed | {update.call or update.kind}
+            yield _chunk_frame(update)
+            return
+        match event := update.event:
             case Replied():
                 for kind in ("reasoning", "text"):
-                    if kind not in self._streamed and (text := "".join(part["text"] for part in event.parts(kind))):
+                    if kind not in self._streamed and (text := event.text(kind)):
                         yield f"{kind}_chunk", {"content": text}
                 for call in event.calls:
                     described = {"name": call["name"], "arguments": call["arguments"]}
@@ -85,7 +86,8 @@ class _TurnFrames:
                     yield "tool_call", {"id": f"id:{call['tool_call_id']}", **described, "streamed": streamed}
                 self._streamed = set()
             case CallFinished():
-                yield "tool_result", {"id": f"id:{event.call}", "name": event.name, "output": event.output}
+                result = {"id": f"id:{event.call}", "name": event.name, "output": event.output}
+                yield "tool_result", result | {"seq": update.seq}
             case Asked():
                 self.announced.add(event.request["id"])
                 yield _request_frame(event)

@@ -42,12 +42,15 @@ def _texts(entries: list[Entry]) -> Iterator[tuple[int, str]]:
     for entry in entries:
         match event := entry.event:
             case MessageSent():
-                yield entry.seq, event.text
+                yield (
+                    entry.seq,
+                    event.text.partition("\n\n")[0] if event.run else event.text,
+                )  # the rest is our briefing
             case TurnStarted():
                 turn = event.message
             case Replied():
-                yield from ((turn, part["text"]) for part in event.parts("text"))
-                yield from ((turn, str(call["arguments"]["sql"])) for call in event.calls if "sql" in call["arguments"])
+                written = (call["arguments"].get(name) for call in event.calls for name in ("sql", "title", "content"))
+                yield from ((turn, text) for text in [event.text(), *written] if isinstance(text, str))
             case Notified():
                 yield turn, event.text
 

@@ -10,6 +10,7 @@ from .library import Document, library_of
 
 _DELETIONS = (
     "delete from datasette_agent_shares where subject = ?",
+    "delete from datasette_agent_sources where document = ?",
     "delete from datasette_agent_citations where report = ?",
     "delete from datasette_agent_reports where id = ?",
     "delete from datasette_agent_documents where id = ?",

@@ -18,6 +18,7 @@ from ...runtime.state import State
 from ...settings import settings_of
 from ...storage import StorageError, storage_of
 from ...tools import AgentTool, get_agent_tools
+from ..results import TEXT, arguments
 from .own_tools import can_travel, found_again, noted
 from .records import Run, Runs
 
@@ -35,11 +36,7 @@ async def _mark_finished(datasette: Any, actor: Actor, final_message: str, error
 MARK_FINISHED = AgentTool(
     FINISH,
     "End this run. final_message is your result for the user; give error only if the goal cannot be met.",
-    {
-        "type": "object",
-        "properties": {"final_message": {"type": "string"}, "error": {"type": "string"}},
-        "required": ["final_message"],
-    },
+    arguments(["final_message"], final_message=TEXT, error=TEXT),
     _mark_finished,
     safe_to_repeat=True,
 )
@@ -202,5 +199,5 @@ def _as_logged(run: Run, state: State) -> Run:
     if finish := finishing_call(turn):
         message, error = (encodable(finish.arguments.get(name) or "") or None for name in ("final_message", "error"))
         return replace(run, status="error" if error else "completed", final_message=message, error=error)
-    said = "".join(part["text"] for step in turn.steps[-1:] for part in step.reply.parts("text"))
+    said = "".join(step.reply.text() for step in turn.steps[-1:])
     return replace(run, status="error", final_message=said or None, error=turn.closing_message)

@@ -10,7 +10,7 @@ from ...data.access import Visible
 from ...data.ranking import TableKey
 from ...data.sqltext import plain_words
 from ...data.words import folded
-from ...runtime.events import Asked, Briefed, CallFinished, Entry, MessageSent, Note, Notified, Replied
+from ...runtime.events import Asked, Briefed, CallFinished, Entry, MessageSent, Note, Notified, Replied, TurnStarted
 from ..steps import summarize
 
 # What these tell the model is not shown to a reader, so it counts only where the model has repeated it.
@@ -21,6 +21,8 @@ _UNDERSTOOD = {
     *("spawn_background_agent", "check_background_agent", "mark_finished"),
 }
 _INTROSPECTION = ("sqlite_", "pragma_", "dbstat")
+_WORD = re.compile("[A-Z]?[a-z]+")
+_ABOUT_TABLES = re.compile(r"`|\b(?:tables?|views?|columns?|schema)\b", re.IGNORECASE)
 _VALUE = re.compile(r"'((?:[^']|''){3,})'|(\d{4,})")
 
 
@@ -42,7 +44,8 @@ class Traces:
     tables: set[TableKey] = field(default_factory=set)
     conversations: set[str] = field(default_factory=set)  # others, whose findings were passed on
     documents: set[str] = field(default_factory=set)
-    prose: list[str] = field(default_factory=list)  # what the model wrote
+    prose: list[str] = field(default_factory=list)  # in which a table's name may be just a word: "payment trends"
+    _exact: list[str] = field(default_factory=list)  # in which it always counts
     _accounted: list[str] = field(default_factory=list)  # what the user typed, and the rows of queries
     _told: set[tuple[TableKey, str]] = field(default_factory=set)  # stored values that the model got without a query
 
@@ -58,28 +61,34 @@ class Traces:
 
     def add_log(self, entries: list[Entry]) -> None:
         calls: dict[str, Json] = {}
+        has_queried = False  # if not, the turn's answer comes from the schema in the prompt
         for event in (entry.event for entry in entries):
             match event:
                 case MessageSent():
                     (self.prose if event.run else self._accounted).append(event.text)
                     self.tables.update((event.page.database, t) for t in event.page.tables) if event.page else None
+                case TurnStarted():
+                    has_queried = False
                 case Briefed():
                     for note in event.notes:
                         self._add_note(note)
                 case Replied():
-                    self.prose += [part["text"] for part in event.parts("text")]
+                    (self.prose if has_queried or event.calls else self._exact).append(event.text())
                     calls = {call["tool_call_id"]: call["arguments"] for call in event.calls}
                 case Asked():
-                    self.prose += _leaves([event.request.get("prompt"), event.request.get("text")])
+                    self._exact += _leaves([event.request.get("prompt"), event.request.get("text")])
                 case CallFinished():
+                    has_queried |= event.name not in LOOK_UPS
                     self._add_call(event, calls.get(event.call, {}))
                 case Notified():
                     self.conversations.add(event.conversation)
 
     def conclude(self) -> set[TableKey]:
         """With the tables whose name, or one of whose values, the model has repeated from its prompt."""
-        said, accounted = _phrase(" ".join(self.prose)), _phrase(" ".join(self._accounted))
-        named = {key for key in self._known() if _phrase(key[1]) in said}
+        prose, exact = "\n".join(self.prose), " ".join(self._exact)
+        said, accounted = _phrase(f"{prose} {exact}"), _phrase(" ".join(self._accounted))
+        as_names = _phrase(" ".join([exact, *filter(_ABOUT_TABLES.search, re.split(r"(?<=[.!?])\s", prose))]))
+        named = {key for key in self._known() if _phrase(key[1]) in (as_names if _WORD.fullmatch(key[1]) else said)}
         # A value that a counted table holds too is no trace of another.
         counted = {value for key, value in self._told if key in self.tables or key in named}
         quoted = {key for key, value in self._told if value in said and value not in accounted and value not in counted}
@@ -95,7 +104,7 @@ class Traces:
 
     def _add_call(self, finished: CallFinished, arguments: Json) -> None:
         summary = summarize(finished.name, finished.output)
-        result: Json = summary.value if isinstance(summary.value, dict) else {}
+        result = summary.result
         if finished.name in LOOK_UPS:
             for found in result.get("values", ()):
                 self._told.update(((found["database"], found["table"]), _phrase(value)) for value in found["values"])
@@ -112,5 +121,6 @@ class Traces:
         self.documents.update(_leaves((result.get("_document") or {}).get("id")))
         self.conversations.update(_leaves(result.get("conversation_id")))
         self._accounted += _leaves(summary.rows)
-        self.prose += _leaves([summary.error, result.get("effect"), result.get("hint"), None if about else arguments])
+        self._exact += _leaves([summary.error, result.get("effect"), result.get("hint"), arguments.get("table")])
+        self.prose += _leaves(None if about else arguments)
         return None

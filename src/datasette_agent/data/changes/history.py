@@ -67,5 +67,5 @@ async def plan_undo(datasette: Any, actor: Actor, change_id: str, conversation: 
         raise DataError(
             f"That change was made in another machine's copy of {change.database}; only there can it be undone."
         )
-    parts = functools.partial(ledger.parts, change.id)
-    return change.database, Undo(change.id, change.statements, change.is_raw_sql, change.steps, parts)
+    parts, is_redo = functools.partial(ledger.parts, change.id), await ledger.is_reversal(change)
+    return change.database, Undo(change.id, change.statements, change.is_raw_sql, change.steps, parts, is_redo)

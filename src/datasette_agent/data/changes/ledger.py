@@ -137,11 +137,24 @@ class Ledger:
     async def find(self, change: str) -> Change | None:
         return next(iter(await self._shown("id = ?", change)), None)
 
-    async def made_in(self, conversation: str, call: str | None = None) -> Change | None:
-        """The latest change of a conversation, or of one of its calls."""
-        condition = "conversation = ? and call = coalesce(?, call) order by id desc limit 1"
+    async def is_reversal(self, change: Change) -> bool:
+        """Whether it is an undo, and not a change or a redo."""
+        earlier = await self.find(change.undoes) if change.undoes else None
+        return not await self.is_reversal(earlier) if earlier else bool(change.undoes)
+
+    async def next_to_undo(self, conversation: str) -> Change | None:
+        """The latest that still stands, so that each undo goes a step further back."""
+        before = "~"
+        while found := await self._shown("conversation = ? and id < ? order by id desc limit 1", conversation, before):
+            if not found[0].undone_by and not await self.is_reversal(found[0]):
+                return found[0]
+            before = found[0].id
+        return None
+
+    async def made_in(self, conversation: str, call: str) -> Change | None:
+        condition = "conversation = ? and call = ? order by id desc limit 1"
         in_doubt = f"status = 'prepared' and {condition}"
-        if await self._storage.read(lambda db: bool(call and _select(db, in_doubt, conversation, call))):
+        if await self._storage.read(lambda db: _select(db, in_doubt, conversation, call)):
             raise DataError(
                 "The machine that was applying this change stopped, and only it can tell whether it was applied. "
                 "Once it is back, the history of changes will say. Do not try again before then."

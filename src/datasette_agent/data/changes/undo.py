@@ -26,6 +26,7 @@ class Undo:
     is_raw_sql: bool
     steps: list[Step]
     parts: Parts
+    is_redo: bool  # what it takes back was an undo
 
     def run(self, recorder: Recorder, gate: Gate) -> None:
         recorder.on_rows = gate.require_for_rows
