@@ -35,6 +35,15 @@ async def test_drop_choose_rename_approve_and_undo(page, ask, accessible):
     await expect(card.locator("tbody tr").first.locator("td")).to_have_text(["01234", "1234.5", "2026-04-03"])
     await expect(page.get_by_role("list", name="Files")).to_contain_text("more.jsonWaiting for the step above")
     await card.get_by_text("Change the name").click()
+    await card.get_by_label("Table").fill("other")
+    await expect(card.get_by_role("alert")).to_contain_text("Choose Preview again")
+    await expect(button(page, "Yes")).to_be_disabled()
+    await button(page, "Yes").press("Enter")
+    await expect(button(page, "Preview again")).to_be_focused()
+    await card.get_by_label("Table").fill("sales")
+    await expect(button(page, "Yes")).to_be_enabled()
+    await expect(card.get_by_role("alert")).to_be_hidden()
+    await card.get_by_label("Table").fill("other")
     assert await page.evaluate("document.documentElement.scrollWidth") == 375
     await accessible(page)
     for name, outcome in (("Track", "The name Track is in use"), ("orders", "as the table orders?")):

@@ -1,6 +1,7 @@
 // Adding a file: the button, dropping it anywhere, and the list of those under way.
 import { useEffect, useReducer, useRef, useState } from "preact/hooks";
 import { chat } from "../chat";
+import { watchImportCards } from "./importCard";
 import { queue, type Upload } from "./queue";
 
 const KINDS = "CSV, TSV, JSON or Excel";
@@ -37,20 +38,6 @@ export function AttachButton() {
   );
 }
 
-/** The form on the card, from templates/agent_import.html. */
-function importAgain(event: SubmitEvent) {
-  const form = event.target as HTMLFormElement;
-  if (!form.matches(".agent-import form")) return;
-  event.preventDefault();
-  const fields = new FormData(form);
-  chat.act("import", {
-    upload: form.dataset.upload,
-    database: fields.get("database"),
-    tables: fields.getAll("table").map((name) => `${name}`.trim()),
-    readings: JSON.parse(form.dataset.readings!),
-  });
-}
-
 /** Whether files are being dragged over the page. */
 function useDrop() {
   const [depth, setDepth] = useState(0); // every element on the way is entered and left
@@ -65,7 +52,6 @@ function useDrop() {
     on("dragleave", () => setDepth((depth) => Math.max(depth - 1, 0)));
     on("dragover");
     on("drop", ({ files }) => (setDepth(0), queue.add(files)));
-    document.addEventListener("submit", importAgain);
   }, []);
   return depth > 0;
 }
@@ -99,6 +85,7 @@ function UploadView({ upload }: { upload: Upload }) {
 export function Uploads() {
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
   const isOver = useDrop();
+  useEffect(watchImportCards, []);
   queue.onChange = redraw;
   return (
     <>
