@@ -119,3 +119,21 @@ async def test_the_save_button_needs_no_model_but_does_need_the_permission(make_
     assert "Permission denied" in (await (await site.chat("ben")).stream("/save-query", query)).results[0]["error"]
     assert (await (await site.chat()).stream("/save-query", query)).results[0]["ok"]
     assert (await run(site)).json() == ["Acme"] and site.model.requests == []
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+async def test_a_parameter_that_was_a_number_stays_one(site, by_model):
+    sql = """select name, id / :half as share, ':least' as note from vendors where country != :country
+             group by name having sum(id) >= :least order by id limit :most"""
+    values = {"half": 2.0, "country": "007", "least": 1, "most": 1}
+    site.model.will(call("sql_query", database="data", sql=sql, params=values), "One.")
+    chat, query = await site.chat(), {"database": "data", "name": "big", "sql": sql}
+    assert (await chat.send("Which?")).results[0]["rows"] == [["Acme", 0.5, ":least"]]
+    if by_model:
+        site.model.will(call("save_query", **query | {"sql": " ".join(sql.split()) + ";"}))
+        question = (await chat.send("Save it")).first("question")
+        assert "(:least + 0)" in question["html"] and "!= :country" in question["text"]
+    turn = await (chat.answer(question, True) if by_model else chat.stream("/save-query", query))
+    assert turn.results[0]["parameters"] == list(values)
+    saved = await site.datasette.client.get("/data/big.json?half=2&country=007&least=1&most=1", actor=ANA)
+    assert saved.json()["rows"] == [{"name": "Acme", "share": 0.5, "note": ":least"}]

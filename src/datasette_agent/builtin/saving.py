@@ -1,5 +1,6 @@
 """The tool `save_query`. Datasette's own endpoints decide, as the actor."""
 
+import asyncio
 import re
 from typing import Any
 
@@ -7,8 +8,13 @@ from ..common import Actor, Json
 from ..data.access import may, one_database
 from ..data.errors import DataError
 from ..data.guard import check_names
+from ..data.reader import named_parameters
 from ..data.schema import find
+from ..data.sqltext import bare_statement, parameter_names, plain_words, with_numeric_parameters
+from ..runtime.events import Replied
+from ..storage import storage_of
 from ..tools import AgentTool, ToolContext
+from .conversations.reading import outline
 from .kept_queries import kept_queries_of
 from .results import DECLINED, TEXT, arguments, render, write_result
 
@@ -53,6 +59,25 @@ async def store_query(datasette: Any, actor: Actor, database: str, query: Json) 
     return stored
 
 
+async def _values_last_used(datasette: Any, conversation: str | None, sql: str) -> Json:
+    """The parameters of the conversation's latest call with this SQL, however it was spaced."""
+    if not (conversation and parameter_names(sql)):
+        return {}
+    entries, words = await outline(storage_of(datasette), conversation), plain_words(bare_statement(sql))
+
+    def search() -> Json:
+        calls = [
+            call["arguments"] for entry in entries if isinstance(entry.event, Replied) for call in entry.event.calls
+        ]
+        for given in reversed(calls):
+            has_values = isinstance(given, dict) and given.get("params") and isinstance(given["params"], dict)
+            if has_values and plain_words(bare_statement(str(given.get("sql", "")))) == words:
+                return named_parameters(given["params"])
+        return {}
+
+    return await asyncio.to_thread(search)
+
+
 @write_result
 async def save_query(
     datasette: Any,
@@ -65,6 +90,7 @@ async def save_query(
     description: str | None = None,
     is_private: bool = True,
 ) -> Json:
+    sql = with_numeric_parameters(sql, await _values_last_used(datasette, context.conversation_id, sql))
     database, analysis = await _check(datasette, actor, database, name, sql, is_private)
     query = {"name": name, "sql": sql, "title": title, "description": description, "is_private": is_private}
     kind = "a query that changes data" if analysis["analysis_is_write"] else "a read-only query"
@@ -91,7 +117,8 @@ async def save_query(
 
 SAVE_QUERY = AgentTool(
     "save_query",
-    "Save read or write SQL as a Datasette stored query, once the user approves. :parameters become form fields.",
+    "Save read or write SQL as a Datasette stored query, once the user approves. :parameters become form fields, "
+    "which give text: write (:n + 0) for a number.",
     arguments(
         ["database", "name", "sql"],
         database=TEXT,

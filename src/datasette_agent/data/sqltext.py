@@ -94,6 +94,19 @@ def with_literals(sql: str, values: Mapping[str, object]) -> str:
     return "".join(pieces) + sql[position:]
 
 
+def with_numeric_parameters(sql: str, values: Mapping[str, object]) -> str:
+    """Make each :parameter whose value is a number mean the same when it is bound as text, as a form's field is.
+
+    A CAST would not quite: it has an affinity, which changes how a column of text compares with it.
+    """
+    pieces, position = [], 0
+    for colon, name in pairwise(tokens(sql)):
+        if colon[0] == ":" and isinstance(value := values.get(name[0]), int | float):
+            pieces += [sql[position : colon.start()], f"(:{name[0]} + {0.0 if isinstance(value, float) else 0})"]
+            position = name.end()
+    return "".join(pieces) + sql[position:]
+
+
 def _constant(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "null"
