@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...storage import data_folder
 from ..errors import DataError
+from .folders import make_private
 from .staging import Staged, staged_in
 
 KEPT_HOURS = 24
@@ -36,9 +37,7 @@ def staged_upload(conversation: str, upload: str) -> Staged:
 
 def make_upload_folder(conversation: str, upload: str) -> Path:
     discard_stale_uploads()
-    data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    (folder := _root() / f"{conversation}-{upload}").mkdir(mode=0o700, parents=True)
-    return folder
+    return make_private(_root() / f"{conversation}-{upload}")
 
 
 def discard_uploads(conversation: str, upload: str | None = None) -> None:

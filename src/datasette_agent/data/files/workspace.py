@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from ...storage import data_folder
 from ..changes.fingerprint import fingerprint
 from ..sqltext import as_written, quote
+from .folders import make_private
 from .source import Progress
 from .staging import stage
 from .tables import Choices, free_name, names_for, tables_of
@@ -44,8 +45,7 @@ class Workspace:
 
     def refresh(self) -> Iterator[str]:
         """Read each file that is new or has changed. Gives what the user should know of that."""
-        data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self.path.parent)
         record = self.path.with_suffix(".json")
         with FileLock(self.path.with_suffix(".lock")), closing(sqlite3.connect(self.path, 30)) as connection:
             connection.execute("pragma journal_mode = wal")
