@@ -10,8 +10,9 @@ import pytest
 import xlsxwriter
 import xlwt
 
+from datasette_agent.data.cells import to_csv
 from datasette_agent.data.errors import DataError
-from datasette_agent.data.files import source
+from datasette_agent.data.files import merges, source, workbooks
 from datasette_agent.data.files.staging import stage, staged_in
 from datasette_agent.data.files.tables import Ambiguous, names_for, tables_of
 
@@ -283,6 +284,64 @@ def test_the_old_excel_format(read):
             sheet.write(number, position, value, xlwt.easyxf(num_format_str="d/m/yy" if position == 3 else "General"))
     table = read(saved(book), "sales.xls")
     assert (table.types, table.rows) == (TYPES, ROWS)
+
+
+@pytest.fixture(params=["xlsx", "xls"])
+def read_merged(request, read, monkeypatch):
+    monkeypatch.setattr(workbooks, "CHUNK_BYTES", 17)  # so that every tag is cut
+
+    def read_merged(rows, *ranges):
+        if request.param == "xlsx":
+            book = openpyxl.Workbook()
+            for row in rows:
+                book.active.append(row)
+            for cells in ranges:
+                book.active.merge_cells(cells)
+        else:
+            sheet = (book := xlwt.Workbook()).add_sheet("Sheet", cell_overwrite_ok=True)
+            for left, top, right, bottom in map(openpyxl.utils.range_boundaries, ranges):
+                sheet.merge(top - 1, bottom - 1, left - 1, right - 1)
+            for number, row in enumerate(rows):
+                for position, value in enumerate(row):
+                    sheet.write(number, position, value)
+        return read(saved(book), f"sales.{request.param}")
+
+    return read_merged
+
+
+def test_merged_text_fills_its_rows_and_a_merged_number_counts_once(read_merged, monkeypatch):
+    rows = [["Sales"], ["Region", "City", "Budget"], ["Europe", "Oslo", 10], [None, "Rome"], ["Asia", "Pune", "7"]]
+    rows += [[None, "Kobe"], [], ["Source: us"]]
+    ranges = ["A5:A7", "C5:C6", "A1:C1", "A3:A4", "C3:C4", "A8:C8"]
+    table = read_merged(rows, *ranges)
+    assert list(table.types) == rows[1]
+    assert table.rows == [("Europe", "Oslo", 10), ("Europe", "Rome", None), ("Asia", "Pune", 7), ("Asia", "Kobe", None)]
+    assert all(words in table.notes for words in ('"Europe". It is repeated', "fills 2 cells", "leaves 2 cells NULL"))
+    monkeypatch.setattr(merges, "MOST_MERGES", 5)
+    table = read_merged(rows, *ranges)
+    assert table.rows[1] == (None, "Rome", None) and "over 5 merged ranges" in table.notes
+
+
+@pytest.mark.parametrize(
+    ("head", "ranges", "names"),
+    [
+        ([["Region", 2026], [None, "Plan", "Actual"]], ["A1:A2", "B1:C1"], ["2026 Plan", "2026 Actual"]),
+        ([["Title"], [None, "Sales"], ["Region", 2025, 2026]], ["A1:C1", "B2:C2"], ["Sales 2025", "Sales 2026"]),
+        ([["Title"], ["Region", "Plan", "Actual"]], ["A1:C1"], ["Plan", "Actual"]),
+        ([["Title", None, "Draft"], ["Region", "Plan", "Actual"]], ["A1:B1"], ["Plan", "Actual"]),
+    ],
+)
+def test_a_header_of_two_rows_is_joined_but_not_to_a_title(read_merged, head, ranges, names):
+    rows = [("Europe", 1, 2), ("Asia", 3, 4)]
+    table = read_merged([*head, *rows], *ranges)
+    assert (table.types, table.rows) == ({"Region": "text", **dict.fromkeys(names, "integer")}, rows)
+    assert ("header of two rows" in table.notes) == (names[0] != "Plan")
+
+
+def test_the_apostrophe_of_our_own_csv_download_is_kept_and_noted(read):
+    table = read(column(*["text"] * 300, to_csv("+49 30 1"), "more"))
+    assert table.rows[-2] == ("k", "'+49 30 1") and """such as "'+49 30 1" is kept""" in table.notes
+    assert read(column("'s-Hertogenbosch", "Oslo")).notes == ""
 
 
 def bomb():

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ..cells import to_csv
 from . import dates, numbers
 from .source import Value
 
@@ -43,9 +44,12 @@ class Survey:
     disputes: dict[str, str] = field(default_factory=dict)  # for "reading reading", a value that they read differently
     rewritten: str | None = None  # a value that is not spelled as it will be stored
     obstacle: str | None = None  # the value that made text of what were mostly numbers or dates
+    guarded: str | None = None  # a value with the apostrophe that a CSV export puts before a would-be formula
 
     def add(self, cells: Sequence[Value], *, is_typed: bool) -> None:
         """Where the format `is_typed`, digits in quotes are text."""
+        marked = (cell for cell in cells if isinstance(cell, str) and cell[:1] == "'")
+        self.guarded = self.guarded or next((cell for cell in marked if to_csv(cell[1:]) == cell), None)
         if not self.readings and not self.is_empty:
             return
         distinct = dict.fromkeys(cells)

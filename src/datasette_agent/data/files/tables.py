@@ -145,9 +145,12 @@ def _hints(sheet: StagedSheet, family: str, value: str) -> list[str]:
 
 
 def _notes(column: str, survey: Survey, reading: str | None) -> Iterator[str]:
-    """Whatever is not stored as the file spells it."""
+    """Whatever is not stored as the file spells it, or as its author may have meant it."""
     if not reading:
         yield from [f"{column} stays text, because of {quoted(survey.obstacle)}."] if survey.obstacle else []
+        if survey.guarded:
+            why = "CSV downloads, ours too, add one so that spreadsheets do not run the value as a formula"
+            yield f"{column}: the apostrophe that starts values such as {quoted(survey.guarded)} is kept. {why}."
         return
     if example := survey.dispute() or survey.rewritten:
         stored = READINGS[reading](example)

@@ -12,7 +12,7 @@ import warnings
 import zipfile
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -21,18 +21,21 @@ import xlrd
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.styles.stylesheet import apply_stylesheet
+from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from ..errors import DataError
 from .layout import table_in
+from .merges import Merge, Numbered, unmerged
 from .source import LONGEST_ROW, Row, Sheet, Source, Value, check_length, check_width, quoted
 
 MOST_UNPACKED = 200  # times its own size. Real workbooks stay under 50
 LARGEST_XLS = 30_000_000  # that format can only be read whole
 CHUNK_BYTES = 64 * 1024
 _NS = f"{{{SHEET_MAIN_NS}}}"
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})([1-9]\d{0,6}):([A-Z]{1,3})(\d{1,7})["']\s*/?>""")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, LookupError, ValueError, TypeError, RuntimeError)
 
 
@@ -62,6 +65,16 @@ def _note_hidden(source: Source, name: str) -> None:
     source.notes.append(f"The hidden sheet {quoted(name)} is left out.")
 
 
+def _table(source: Source, name: str, rows: Iterator[Numbered], merges: Iterable[Merge]) -> Sheet:
+    def grid() -> Iterator[Row]:
+        last = -1
+        for number, row in unmerged(name, rows, merges, source.notes):
+            yield from [[], row] if number > last + 1 else [row]
+            last = number
+
+    return table_in(name, grid())
+
+
 def xls_sheets(source: Source) -> Iterator[Sheet]:
     if source.size > LARGEST_XLS:
         raise DataError(f"The limit for .xls is {LARGEST_XLS // 10**6} MB. Save it as .xlsx or CSV.")
@@ -83,7 +96,8 @@ def xls_sheets(source: Source) -> Iterator[Sheet]:
         if sheet.visibility:
             _note_hidden(source, sheet.name)
         else:
-            yield table_in(sheet.name, (list(map(cell, row)) for row in sheet.get_rows()))
+            merges = (Merge(top, left, bottom, right) for top, bottom, left, right in sheet.merged_cells)
+            yield _table(source, sheet.name, enumerate(list(map(cell, row)) for row in sheet.get_rows()), merges)
 
 
 def xlsx_sheets(source: Source) -> Iterator[Sheet]:
@@ -135,10 +149,23 @@ class _Workbook:
             if sheet.state != "visible":
                 _note_hidden(self._source, sheet.name)
             elif part.Type.endswith("/worksheet"):
-                yield table_in(sheet.name, self._rows(sheet.name, part.target))
+                yield _table(self._source, sheet.name, self._rows(sheet.name, part.target), self._merges(part.target))
 
-    def _rows(self, name: str, part: str) -> Iterator[Row]:
-        book, last, unsaved = self._reader.wb, 0, 0
+    def _merges(self, part: str) -> Iterator[Merge]:
+        """They come after the rows that need them. Searching the bytes spares parsing the sheet twice."""
+        with self._reader.archive.open(part) as file:
+            rest = b""
+            while chunk := file.read(CHUNK_BYTES):
+                self._source.progress(self._done / self._unpacked)
+                text, end = rest + chunk, 0
+                for found in _MERGE.finditer(text):
+                    left, right = (column_index_from_string(letters.decode()) for letters in found.group(1, 3))
+                    yield Merge(int(found[2]) - 1, left - 1, int(found[4]), right)
+                    end = found.end()
+                rest = text[end:][-200:]  # a tag may lie across two chunks
+
+    def _rows(self, name: str, part: str) -> Iterator[Numbered]:
+        book, unsaved = self._reader.wb, 0
         parser = WorkSheetParser(None, self._texts, True, book.epoch, book._date_formats, book._timedelta_formats)
         try:
             for element in self._children(part, f"*/{_NS}sheetData"):
@@ -152,8 +179,7 @@ class _Workbook:
                         row[cell["column"] - 1] = _cell(cell["value"], self._formats.get(cell["style_id"], ""))
                     elif written.get("t") != "str" and written.find(f"{_NS}f") is not None:
                         unsaved += 1
-                yield from [[], row] if number > last + 1 else [row]
-                last = number
+                yield number - 1, row
         except _DAMAGE as error:
             raise _unreadable(error) from None
         if unsaved:
