@@ -77,6 +77,27 @@ def test_questions_are_prompts(chat, model, flags, typed, told):
     assert model.results[0] == told and "No browser" in model.results[1]
 
 
+def test_a_chart_block_is_shown_as_its_rows(chat, model):
+    chart = {
+        "database": "data",
+        "sql": "select name, id * 7 n from vendors",
+        "chart_type": "barY",
+        "x": "name",
+        "y": "n",
+    }
+    blocks = [f"```chart\n{block}\n```" for block in (json.dumps(chart | {"title": "Sevens"}), "{oops")]
+    model.will("\n\n".join(["Before.", *blocks, "After."]))
+    shown = chat("-p", "Chart it").stdout
+    texts = ("Before.", "Chart: Sevens", chart["sql"], "│  7 │", "A chart block must be JSON", "After.")
+    assert sorted(texts, key=shown.index) == list(texts) and "chart_type" not in shown
+
+
+def test_sql_that_fails_has_failed_in_json_too(chat):
+    result = chat("-p", "/sql select nope", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["outcome"]) == (1, "failed") and "no such column" in report["error"]
+
+
 ASKING_PLUGIN = """
 from datasette import hookimpl
 from datasette_agent.tools import AgentTool

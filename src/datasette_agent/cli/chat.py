@@ -4,13 +4,14 @@ import asyncio
 import json
 import logging
 import signal
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
 import click
 
+from ..builtin.charts.blocks import draw_blocks
 from ..builtin.commands import command_in
 from ..builtin.services import agent_of
 from ..common import Json
@@ -19,12 +20,12 @@ from ..data.errors import DataError
 from ..runtime import requests
 from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation, Update
-from ..runtime.events import Caller
+from ..runtime.events import Caller, Entry, Replied
 from ..runtime.log import owner_of
 from .keyboard import Keyboard
 from .model_choice import ModelChoice, missing_plugin_hint
 from .report import Report
-from .screen import Screen
+from .screen import Screen, text_of
 from .site import build_site, running
 
 INTERRUPTED = 130
@@ -89,7 +90,8 @@ class _Session:
             model = f"Model: {self._caller.model}." if self._caller.model else f"No model.{missing_plugin_hint()}"
             screen.hint(f"{model} /sql runs your own SQL, Ctrl-C stops a turn, an empty line exits.")
         if state.turns:
-            screen.recap(await self._agent.log.latest(self._conversation.id, 1))
+            await self._draw_charts(entries := await self._agent.log.latest(self._conversation.id, 1))
+            screen.recap(entries)
         if state.turn:
             await self._agent.act(self._conversation, lambda _: [])  # take it over, if its process has died
             await self._turn(state.head + 1)
@@ -133,12 +135,18 @@ class _Session:
         with self._screen.showing_turn() as show:
             async with aclosing(updates):
                 async for batch in updates:
+                    await self._draw_charts(batch)
                     report.add(batch)
                     show(batch)
         if report.outcome or not (pending := self._conversation.state.pending):
             return False
         await self._settle(pending[0].asked.kind, pending[0].asked.request)
         return True
+
+    async def _draw_charts(self, updates: Sequence[Update]) -> None:
+        for update in updates:
+            if isinstance(update, Entry) and isinstance(update.event, Replied):
+                self._screen.charts |= await draw_blocks(self._datasette, self._caller.actor, text_of(update.event))
 
     async def _settle(self, kind: str, request: Json) -> None:
         if kind == "task":  # left by a browser

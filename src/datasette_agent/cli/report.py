@@ -43,7 +43,7 @@ class Report:
         tokens = {kind: sum(reply.usage.get(kind) or 0 for reply in by_model) for kind in ("input", "output")}
         return {
             "conversation_id": conversation,
-            "outcome": self.outcome,
+            "outcome": "failed" if self.problem and self.outcome == "answered" else self.outcome,
             "answer": "".join(part["text"] for reply in self._replies[-1:] for part in reply.parts("text")),
             "error": self.problem,
             "tool_calls": list(self._calls.values()),

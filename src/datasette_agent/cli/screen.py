@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from rich import box
@@ -14,6 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..builtin.charts.blocks import arguments_of, blocks_in
 from ..builtin.steps import Summary, doing, summarize
 from ..common import Json, compact, encodable, plural
 from ..runtime.conversation import Update
@@ -32,6 +34,10 @@ def _text(text: object, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def text_of(reply: Replied) -> str:
+    return "".join(part["text"] for part in reply.parts("text")).strip()
+
+
 class Screen:
     def __init__(self, is_quiet: bool) -> None:
         self._out, self._errors = Console(quiet=is_quiet), Console(stderr=True, soft_wrap=True)
@@ -39,6 +45,7 @@ class Screen:
         if not self.is_terminal:
             self._out.width = 10_000  # a pipe has no edge to wrap at
         self._calls: dict[str, Json] = {}
+        self.charts: dict[str, Json] = {}  # each chart block's result, given before its reply is shown
         self._draft = ""
         self._is_command = False
 
@@ -94,8 +101,7 @@ class Screen:
             case Replied():
                 self._draft, self._is_command = "", event.model is None
                 self._calls = {call["tool_call_id"]: call["arguments"] for call in event.calls}
-                if text := "".join(part["text"] for part in event.parts("text")).strip():
-                    self._out.print(self._markdown(text))
+                self._answer(text_of(event))
                 return f"{doing(event.calls[0]['name'])}…" if event.calls else None
             case CallFinished():
                 self._step(summarize(event.name, event.output), self._calls.get(event.call, {}))
@@ -107,6 +113,23 @@ class Screen:
                 if self.is_terminal:
                     self._out.line()
         return None
+
+    def _answer(self, text: str) -> None:
+        """A terminal has no pictures, so a chart block is shown as its title, its SQL and its rows."""
+        lines, position = re.split(r"\r\n?|\n", text), 0
+        for block in blocks_in(text):
+            if block.map and (output := self.charts.get(block.content)):
+                self._prose(lines[position : block.map[0]])
+                position, summary = block.map[1], summarize("render_chart", compact(output))
+                given = {} if summary.error else arguments_of(block.content)
+                self._step(
+                    replace(summary, sentence=f"Chart: {given['title']}") if given.get("title") else summary, given
+                )
+        self._prose(lines[position:])
+
+    def _prose(self, lines: list[str]) -> None:
+        if text := "\n".join(lines).strip():
+            self._out.print(self._markdown(text))
 
     def _markdown(self, text: str) -> RenderableType:
         return Markdown(printable(text), hyperlinks=False) if self.is_terminal else _text(text)
