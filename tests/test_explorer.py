@@ -99,9 +99,9 @@ async def test_findings_cite_queries_that_were_run_and_keep_their_rows(explore, 
     query = f"/api/explore/{{}}/queries/{model.results[0]['cite'][2:-1]}"
     again = await site.datasette.client.post(f"/-/agent{query.format(site.report)}/run", actor=ANA)
     assert "[[200500.0]]" in (await site.get(query)).json()["output"] and "[[2.5]]" in again.json()["output"]
-    for extension in ("md", "html"):
+    for extension, total in (("md", "| 200500.0 |"), ("html", "<td>200500</td>")):
         exported = (await site.get(f"/explore/report/{{}}.{extension}")).text
-        assert "select sum(amount)" in exported and "200500.0" in exported and "<b>*" not in exported
+        assert "select sum(amount)" in exported and total in exported and "<b>*" not in exported
     assert "src=" not in exported and "&lt;b&gt;*rush*" in exported
     for path in (query, "/api/explore/{}", "/explore/report/{}", "/explore/report/{}.html"):
         assert (await site.get(path, {"id": "ben"})).status_code == 403
@@ -148,7 +148,9 @@ async def test_charts_are_checked_before_they_are_added_and_reach_both_exports(e
     def finding(y):
         sql = "select city, count(*) as n from customers group by 1"
         chart = {"database": "data", "sql": sql, "chart_type": "barY", "x": "city", "y": y, "title": "Cities"}
-        return call("append_to_report", markdown_content=f"Even. [q1]\n\n```chart\n{json.dumps(chart)}\n```")
+        return call(
+            "append_to_report", markdown_content=f"[Even](/data/customers). [q1]\n\n```chart\n{json.dumps(chart)}\n```"
+        )
 
     model.will(finding("count"), finding("n"), call("mark_finished", final_message="Over."))
     site, report = await explore(FLAWED)
@@ -157,3 +159,4 @@ async def test_charts_are_checked_before_they_are_added_and_reach_both_exports(e
     markdown, html = [(await site.get(f"/explore/report/{{}}.{extension}")).text for extension in ("md", "html")]
     assert "| 2023-02 | 28 |" in markdown and "| Oslo | 200 |" in markdown
     assert html.count('<figure class="agent-chart"') == 2 and "<td>Oslo</td><td>200</td>" in html
+    assert '<a href="http://localhost/data/customers">' in html and '<a href="#q1">' in html

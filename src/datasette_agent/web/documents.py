@@ -24,7 +24,7 @@ from ..runtime.agent import Refused
 from ..runtime.events import Command
 from . import standalone
 from .report_export import report_html
-from .responses import exactly, site_page, text_file
+from .responses import exactly, html_file, site_page, text_file
 from .visit import Visit
 
 LARGEST_SAVE = 13 * LONGEST_TEXT  # two texts, in JSON's longest spelling
@@ -113,7 +113,7 @@ async def download(visit: Visit) -> Any:
 
 async def html(visit: Visit) -> Any:
     document = await own_document(visit)
-    return text_file(standalone.page(document.title, await document_html(visit, document)), document.title, "html")
+    return await html_file(visit, document.title, await document_html(visit, document))
 
 
 async def document_html(visit: Visit, document: Document) -> Markup:

@@ -1,6 +1,5 @@
 """The routes of the explorer and its reports."""
 
-import asyncio
 from dataclasses import asdict
 from typing import Any
 
@@ -17,8 +16,7 @@ from ..data.access import one_database
 from ..data.errors import DataError
 from ..runtime.agent import Refused
 from .report_export import report_html, report_markdown
-from .responses import exactly, site_page, text_file
-from .standalone import page
+from .responses import exactly, html_file, site_page, text_file
 from .visit import Visit
 
 LONGEST_FOCUS = 10_000
@@ -110,7 +108,5 @@ async def export(visit: Visit) -> Any:
     report, extension = await own_report(visit), visit.path["format"]
     title = (await library_of(visit.datasette).find(report.owner, report.id)).title
     if extension == "html":
-        body = await asyncio.to_thread(page, title, await report_html(visit.datasette, visit.actor, report))
-    else:
-        body = encodable(await report_markdown(visit.datasette, visit.actor, report))
-    return text_file(body, title, extension)
+        return await html_file(visit, title, await report_html(visit.datasette, visit.actor, report))
+    return text_file(encodable(await report_markdown(visit.datasette, visit.actor, report)), title, extension)

@@ -5,9 +5,8 @@ from typing import Any
 
 from ..builtin.conversations.reading import whole_log
 from ..common import encodable
-from . import standalone
 from .markdown import transcript
-from .responses import text_file
+from .responses import html_file, text_file
 from .transcript import conversation_html
 from .visit import Visit
 
@@ -22,5 +21,4 @@ async def markdown(visit: Visit) -> Any:
 
 async def html(visit: Visit) -> Any:
     record = await visit.record()
-    title = record.title or UNTITLED
-    return text_file(standalone.page(title, await conversation_html(visit, record)), title, "html")
+    return await html_file(visit, record.title or UNTITLED, await conversation_html(visit, record))

@@ -11,6 +11,7 @@ from ..builtin.explorer.reports import CITATION, Report, cited_in, reports_of
 from ..builtin.markdown_text import fenced, fenced_json, result_table
 from ..builtin.results import render
 from ..common import Actor, Json, plural
+from .decimals import aligned
 from .markdown import with_chart_tables
 from .standalone import markdown_html, text_html
 
@@ -43,7 +44,10 @@ async def report_html(datasette: Any, actor: Actor, report: Report) -> Markup:
     body = await markdown_html(datasette, actor, text)
 
     def write() -> Markup:
-        queries = {number: text_html(_evidence(query)) for number, query in cited.items()}
+        queries = {
+            number: text_html(_evidence(query | {"rows": aligned(query["rows"][:EXPORTED_ROWS])}))
+            for number, query in cited.items()
+        }
         return Markup(render("agent_report_export.html", body=body, queries=queries))
 
     return await asyncio.to_thread(write)

@@ -1,14 +1,18 @@
 """The kinds of response that several routes give."""
 
+import asyncio
 import re
 from typing import Any
 
 from datasette import Response
+from markupsafe import Markup, escape
 
 from ..common import Json, compact
+from . import standalone
 from .visit import Visit
 
 _MEDIA_TYPES = {"md": "text/markdown", "html": "text/html", "sql": "application/sql", "svg": "image/svg+xml"}
+_LINK_WITHIN_SITE = re.compile(r'(?<=<a href=")/(?!/)')  # escaped text cannot spell this
 
 
 async def site_page(visit: Visit, template: str, context: Json) -> Any:
@@ -28,3 +32,10 @@ def attachment(name: str, extension: str) -> dict[str, str]:
 def text_file(text: str, title: str, extension: str, headers: dict[str, str] | None = None) -> Any:
     headers = attachment(title.lower(), extension) | (headers or {})
     return Response(text, headers=headers, content_type=f"{_MEDIA_TYPES[extension]}; charset=utf-8")
+
+
+async def html_file(visit: Visit, title: str, body: Markup) -> Any:
+    """Its links name the site, since a file has no address that they could be relative to."""
+    site = str(escape(visit.datasette.absolute_url(visit.request, "/")))
+    text = await asyncio.to_thread(lambda: standalone.page(title, Markup(_LINK_WITHIN_SITE.sub(lambda _: site, body))))
+    return text_file(text, title, "html")

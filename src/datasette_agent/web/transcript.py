@@ -12,6 +12,7 @@ from ..builtin.sharing.traces import LOOK_UPS
 from ..common import Json
 from ..runtime.events import Asked, Notified, Replied, TurnEnded
 from ..runtime.log import Record
+from .decimals import aligned
 from .standalone import chart_html, text_html
 from .turns import Answer, Call, Part, turns_in
 from .visit import Visit
@@ -31,7 +32,7 @@ def _call(call: Call) -> Json:
     if summary.rows is not None and "_chart" in result:
         return shown | {"chart": chart_html(result)}
     if summary.rows is not None:
-        return shown | {"columns": result["columns"], "rows": summary.rows, "note": result.get("note")}
+        return shown | {"columns": result["columns"], "rows": aligned(summary.rows), "note": result.get("note")}
     if not summary.error:
         shown["code"].append(_json(summary.public) if result else str(summary.value))
     return shown

@@ -1,0 +1,23 @@
+from datasette_agent.testing import call
+from datasette_agent.web.decimals import aligned
+
+
+async def test_a_download_has_links_that_work_from_a_file_and_decimals_that_line_up(make_site):
+    site = await make_site()
+    links = '[a](/data/vendors?x=1&y=2) [b](https://example.com/b) `<a href="/c">`'
+    site.model.will(call("sql_query", database="data", sql="values (14), (9.8), (0.25), (null)"), links)
+    await (chat := await site.chat()).send("Prices?")
+    html = (await chat.get("/html")).text
+    assert all(f'<td class="number">{number}</td>' in html for number in ("14.00", "9.80", "0.25"))
+    assert 'href="http://localhost/data/vendors?x=1&amp;y=2"' in html and 'href="https://example.com/b"' in html
+    assert "href=&quot;/c&quot;" in html
+
+
+def test_aligning_drops_noise_and_keeps_long_integers_and_tiny_numbers():
+    rows = aligned([[0.1 + 0.2, 1 / 3, "1.50"], [2**63 - 1, 1.5e-9, 2.0], [None, 0.0, 1e300]])
+    assert [list(map(str, row)) for row in rows] == [
+        ["0.3", "0.333333", "1.50"],
+        ["9223372036854775807.0", "1.500E-9", "2"],
+        ["None", "0.000000", "1.000E+300"],
+    ]
+    assert aligned([]) == []
