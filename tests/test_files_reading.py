@@ -13,8 +13,10 @@ import xlwt
 from datasette_agent.data.cells import to_csv
 from datasette_agent.data.errors import DataError
 from datasette_agent.data.files import merges, source, workbooks
+from datasette_agent.data.files.folders import make_private
 from datasette_agent.data.files.staging import stage, staged_in
 from datasette_agent.data.files.tables import Ambiguous, names_for, tables_of
+from datasette_agent.storage import data_folder
 
 CLEAN = "name,zip,amount,day\nJosé Muñoz,01234,1234.5,2026-03-25\nZoë,10115,-17.25,2026-01-04\n"
 TYPES = {"name": "text", "zip": "text", "amount": "real", "day": "date"}
@@ -379,3 +381,8 @@ def test_a_file_that_cannot_be_read_is_told_why(read, monkeypatch, name, content
     monkeypatch.setattr(source, "LONGEST_ROW", 100_000)
     with pytest.raises(DataError, match=f"{name} .*{words}"):
         read(content() if callable(content) else content, name)
+
+
+def test_a_folder_for_files_and_the_data_folder_above_it_are_private():
+    folder = make_private(data_folder() / "uploads" / "one")
+    assert [each.stat().st_mode & 0o777 for each in (data_folder(), folder)] == [0o700, 0o700]
