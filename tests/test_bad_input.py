@@ -1,5 +1,6 @@
 """Whatever a client sends to any route, the answer is never a 500."""
 
+import inspect
 import json
 import re
 
@@ -7,6 +8,7 @@ import pytest
 
 from datasette_agent.testing import call
 from datasette_agent.web.routes import ROUTES
+from datasette_agent.web.visit import Visit
 
 ANA = {"id": "ana"}
 RIGHTS = """datasette-agent-explore datasette-agent-background store-query execute-write-sql
@@ -23,12 +25,15 @@ VALID = {
     "page": "/data/vendors",
     "conversation": None,
     "change": "x",
-    "chart": "{}",
+    "block": "{}",
+    "upload": "x",
+    "tables": None,
+    "readings": None,
 }
 ODD = [None, True, -1, 10**30, 1e400, "", "\0", "\ud800", "%_'\"\n", "x" * 300_000, [[]], {"\ud800": [10**30]}]
 BODIES = [b"", b"[]", b"\xff\xfe", b"[" * 100_000, b'{"message": NaN}', b"1" * 5_000, b"x" * 20_000_000]
 ARGUMENTS = ["next", "after", "before", "version", "known", "q", "page", "database", "query", "token", "brief"]
-ARGUMENTS += ["offset", "sort", "name", "table", "order", "direction"]
+ARGUMENTS += ["offset", "sort", "name", "table", "size", "desc"]
 ODD_ARGUMENTS = [
     "-1",
     "9" * 40,
@@ -70,6 +75,17 @@ async def site(make_site, model):
     return site
 
 
+def names_read_by(function, depth=2):
+    """The words in a view and in the helpers of ours that it calls. Trying every name everywhere takes minutes."""
+    source = inspect.getsource(function)
+    words = set(re.findall(r'"(\w+)"', source) + re.findall(r"(\w+)=(?:str|int|bool|dict)\b", source))
+    for name in re.findall(r"(\w+)\(", source) if depth else ():
+        helper = function.__globals__.get(name) or getattr(Visit, name, None)
+        if inspect.isfunction(helper) and ".web." in helper.__module__:
+            words |= names_read_by(helper, depth - 1)
+    return words
+
+
 def attempts(method, path, names):
     url = f"/-/agent{path}".format_map(names)
     for name in re.findall(r"{(\w+)}", path):
@@ -81,13 +97,12 @@ def attempts(method, path, names):
         yield from ((url, json.dumps(VALID | {key: odd})) for key in VALID if key in names["read"] for odd in ODD)
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", range(2))
 async def test_no_route_fails_on_bad_input(site, part, caplog):
     failures = []
-    for method, path, view in sorted(ROUTES[part::4], key=lambda route: route[1].endswith("/delete")):
+    for method, path, view in sorted(ROUTES[part::2], key=lambda route: route[1].endswith("/delete")):
         names = site.names | ({"document": site.report} if "explore" in path else {})
-        # Only what the route's module could read, or this would take minutes.
-        names["read"] = set(re.findall(r"\w+", view.__globals__["__loader__"].get_source(view.__module__))) | {"model"}
+        names["read"] = names_read_by(view)
         for url, body in attempts(method, path, names):
             response = await site.datasette.client.request(method, url, content=body, actor=ANA)
             if response.status_code >= 500 or "The turn failed" in response.text:

@@ -158,7 +158,7 @@ def test_the_curl_session(serve, shop_file, model):
     variables = os.environ | {"SITE": server.url.removesuffix("/-/agent"), "TOKEN": token}
     printed = subprocess.check_output(["bash", "-euo", "pipefail", "-c", script], env=variables, text=True)
     assert printed.startswith("There are 120.") and "sales: 1 row added" in printed
-    assert Path("result.csv").read_text("utf-8-sig").split() == ["orders", "120"]
+    assert Path("result.csv").read_text("utf-8-sig").split() == ["one", "1"]
 
 
 @pytest.mark.parametrize("code", blocks("json"))

@@ -274,7 +274,11 @@ async def test_a_site_starts_without_postgres_and_a_turn_outlives_an_outage(
     assert "PostgreSQL cannot be reached" in (await sending).first("error")["message"]
     await eventually(lambda: not speaking.step)
     cable.mode = "whole"
-    assert "Back." in (await chat.get("/events")).text
+
+    async def is_back():  # a stream that joins as the failed attempt ends gets its error, and the page joins again
+        return "Back." in (await chat.get("/events")).text
+
+    await eventually(is_back)
     assert "cannot be reached" in caplog.text and "w0rd" not in caplog.text + "".join(r.text for r in responses)
 
 
