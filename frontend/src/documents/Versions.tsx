@@ -1,6 +1,6 @@
 import { structuredPatch } from "diff";
 import { useEffect, useState } from "preact/hooks";
-import { request } from "../http";
+import { explain, request } from "../http";
 import { dateAndTime } from "../values";
 import type { Editor, Saved } from "./editor";
 
@@ -53,11 +53,24 @@ export function Versions({ editor }: { editor: Editor }) {
   const [versions, setVersions] = useState<Version[]>([]);
   const [chosen, choose] = useState<number>();
   const latest = editor.saved!.version;
-  useEffect(() => {
-    request<{ versions: Version[] }>(`${editor.api}/versions`).then((found) =>
-      setVersions(sittings(found.versions).reverse()),
+  const [problem, setProblem] = useState<string>();
+  const load = () => {
+    setProblem(undefined);
+    request<{ versions: Version[] }>(`${editor.api}/versions`).then(
+      (found) => setVersions(sittings(found.versions).reverse()),
+      (error) => setProblem(explain(error)),
     );
-  }, [latest]);
+  };
+  useEffect(load, [latest]);
+  if (problem)
+    return (
+      <p class="agent-problem" role="alert">
+        The versions could not be loaded. {problem}{" "}
+        <button class="agent-link" onClick={load}>
+          Try again
+        </button>
+      </p>
+    );
   return (
     <ol class="agent-versions">
       {versions.map(({ version, at, by, restored, undo_to }, index) => (
