@@ -54,11 +54,22 @@ async def test_the_model_sees_a_few_rows_and_hears_what_was_cut_or_left_out(make
     assert site.model.results[-1]["rows"] == [["Acme", 5490.0], ["Birch", 5400.0]]
     sql = "select iif(id > :few, amount, 'n/a') as amount from payments"
     result = await site.use(
-        "render_chart", database="data", sql=sql, params={"few": 3}, chart_type="histogram", x="amount", y="count"
+        "render_chart", database="data", sql=sql, params={"few": 3}, chart_type="dot", x="amount", y="amount"
     )
     seen = site.model.results[-1]
     assert len(result["_rows"]) == 100 and "rows" not in seen and "only some rows" in seen["status"]
     assert seen["total_rows"] == 120 and "3 rows in which amount is NULL or not a number" in seen["warning"]
+
+
+async def test_rows_that_are_cut_are_never_added_up(make_site):
+    site = await make_site(settings={"max_rows": 100})
+    sql = "select vendor_id as name, amount as total from payments"
+    for kind in ("barX", "barY", "areaY", "waffleY", "histogram"):
+        assert (
+            "Aggregate in SQL" in (await site.use("render_chart", **TOTALS | {"sql": sql, "chart_type": kind}))["error"]
+        )
+    [output] = (await draw_blocks(site.datasette, None, block(sql=sql))).values()
+    assert "more than the 100 rows" in output["error"]
 
 
 async def test_a_chart_has_more_rows_than_a_table_and_bars_may_name_their_axes_either_way(make_site):
@@ -84,6 +95,7 @@ async def test_the_model_hears_what_is_wrong(make_site):
         ({"sql": "select person as name, pay as total from salaries"}, "no such table: salaries"),
         ({"sql": "delete from payments"}, "only reads"),
         ({"chart_type": "pie"}, "histogram"),
+        ({"chart_type": "histogram", "x": "total", "weight": "name"}, "name must hold a count in every row"),
         ({"colour": "name"}, "colour"),
     ]:
         assert expected in (await site.use("render_chart", **TOTALS | changes))["error"], changes

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import random
+from collections import Counter
 
 import pytest
 
@@ -64,6 +65,11 @@ async def page(chat, seq, options=""):
     return json.loads((await chat.get(f"/rows/{seq}?{options}")).json()["output"])
 
 
+async def drawn(chat, seq, options="", **choice):
+    answer = (await chat.post(f"/chart/{seq}?{options}", choice)).json()
+    return json.loads(answer["output"]) if "output" in answer else answer
+
+
 async def test_only_true_keys_are_linked(make_site):
     site = await make_site(KEYED, hide=["secrets"])
     for sql, expected in KEYS.items():
@@ -109,6 +115,7 @@ async def test_results_are_their_owners_and_are_read_with_todays_rights(site):
     chat.actor = {"id": "ben"}
     assert [(await chat.get(path)).status_code for path in paths] == [403] * 3
     assert (await chat.post(f"/edit-sql/{seq}", {"sql": "select 1"})).status_code == 403
+    assert (await chat.post(f"/chart/{seq}", {"type": "barY", "by": 0})).status_code == 403
     chat.actor = {"id": "ana"}
     site.datasette.config["databases"]["data"]["tables"]["salaries"] = {"allow": False}
     for path in (paths[0], paths[2]):
@@ -124,6 +131,8 @@ async def test_rows_that_were_read_without_sql_are_paged_linked_and_downloaded(m
     assert [key["table"] for key in (await chat.get(f"/keys/{seq}")).json()["keys"]] == ["payments", "vendors"]
     lines = (await chat.get(f"/csv/{seq}")).text.splitlines()
     assert lines[:2] == ["id,vendor_id", "120,1"] and len(lines) == 101
+    assert (await drawn(chat, seq, type="barY", by=1))["rows"] == [[1, 50], [2, 50]]
+    assert (await chat.post(f"/chart/{seq}", {"type": "barY", "by": 1, "keep": True})).status_code == 400
     assert (await chat.post(f"/edit-sql/{seq}", {"sql": "select 1"})).status_code == 404
 
 
@@ -144,7 +153,7 @@ async def test_the_model_sees_corrected_sql_which_keeps_its_parameters(site):
     assert len(site.model.requests) == asked
     await chat.send("And now?")
     said, called, result = site.model.requests[-1]["messages"][-5:-2]
-    assert said["role"] == "user" and "I corrected the SQL" in said["content"] and "Acme" in result["content"]
+    assert said["role"] == "user" and "I edited an earlier query" in said["content"] and "Acme" in result["content"]
     assert json.loads(called["tool_calls"][0]["function"]["arguments"])["sql"] == sql
     for bad in ({"sql": 1}, {"sql": sql, "params": []}, {"sql": sql, "database": 1}):
         assert (await chat.post(f"/edit-sql/{seq}", bad)).status_code == 400
@@ -165,3 +174,50 @@ async def test_a_corrected_chart_is_a_chart_and_a_write_waits_for_approval(make_
     assert len((await chat.get(f"/csv/{seq}")).text.splitlines()) == 3
     turn = await chat.stream(f"/edit-sql/{seq}", {"sql": "delete from payments"})
     assert turn.first("question") and site.sql("select count(*) from payments") == [(120,)]
+
+
+async def test_a_chosen_chart_adds_up_every_row_in_the_tables_order_and_can_be_kept(make_site):
+    site = await make_site(settings={"max_rows": 50})
+    sql = "select vendor_id as n, amount as N, iif(id > :few, id, '9 or so'), id % 3 as place from payments; -- result"
+    chat, seq = await started(site, sql=sql, params={"few": 2})
+    asked, sums = len(site.model.requests), site.sql("select vendor_id, sum(amount) from payments group by 1")
+    sums = [list(row) for row in sums]
+    assert (await drawn(chat, seq, type="barY", by=0, value=1))["rows"] == sums[::-1]
+    assert (await drawn(chat, seq, "sort=1", type="barX", by=0, value=1))["rows"] == sums
+    mixed = await drawn(chat, seq, type="areaY", by=0, value=2, color=3, facet=0)
+    assert sum(row[-1] for row in mixed["rows"]) == sum(range(3, 121)) and len(mixed["rows"]) == 6
+    assert mixed["_chart"]["title"].endswith("without 2 rows of text")
+    assert (await drawn(chat, seq, type="barX", by=1))["_chart"]["title"].endswith("for its first 50 values")
+    assert "more than 50 groups" in (await drawn(chat, seq, type="barX", by=1, color=0))["error"]
+    assert (await drawn(chat, seq, type="dot", by=0, value=1))["truncated"]
+    [kept] = (await chat.stream(f"/chart/{seq}?sort=1", {"type": "barX", "by": 0, "value": 1, "keep": True})).results
+    assert kept["rows"] == sums and kept["_chart"] == {"type": "barX", "x": 1, "y": 0, "title": "Sum of N 2 by n"}
+    assert len(site.model.requests) == asked and "**Chart: Sum of N 2 by n**" in (await chat.get("/markdown")).text
+    assert (await chat.get(f"/csv/{seq}?sort=2&desc=1")).text.splitlines()[1].endswith(",120,0")
+    for bad in ({"type": "pie"}, {"by": 4}, {"by": None}, {"value": -1}, {"color": "n"}):
+        assert (await chat.post(f"/chart/{seq}", {"type": "barY", "by": 0} | bad)).status_code == 400
+
+
+async def test_a_histogram_counts_every_row_of_a_long_result(site):
+    sql = "with n(i) as (select -9000 union all select i + 1 from n where i < 15000) select i / 1000.0 from n"
+    chat, seq = await started(site, sql=sql)
+    output, bins = await drawn(chat, seq, type="histogram", by=0), Counter()
+    for value, count in output["_rows"]:
+        bins[(value + 1e-9) // 0.5] += count
+    assert output["_chart"]["weight"] == 1 and bins == Counter(i // 500 for i in range(-9000, 15001))
+
+
+async def test_an_edited_chart_takes_other_columns_and_never_keeps_its_old_words(site):
+    words = {"title": "Ids", "x_label": "Id"}
+    chat, seq = await started(
+        site, "render_chart", sql="select id from vendors", chart_type="histogram", x="id", **words
+    )
+    for body, expected in [
+        ({"sql": "select id from vendors"}, words),
+        ({"sql": "select amount as id from payments"}, {}),
+        ({"sql": "select amount from payments", "chart": {"x": "amount", "title": "Paid"}}, {"title": "Paid"}),
+    ]:
+        [result] = (await chat.stream(f"/edit-sql/{seq}", body)).results
+        assert result["_chart"] == {"type": "histogram", "x": 0, **expected}
+    for bad in ([], {"x": 1}, {"database": "other"}):
+        assert (await chat.post(f"/edit-sql/{seq}", {"sql": "select 1", "chart": bad})).status_code == 400

@@ -42,13 +42,16 @@ function Rows({ call, given, output, children }: RowsProps) {
   const { database, tables } = output._query;
   const { seq } = call.result!;
   const skipped = call.name === "db_read" ? Number(given.offset) || 0 : 0;
+  const canKeep = !!given.sql && !boot.chat.isRun;
   const save = (name: string, title: string) => chat.act("save-query", { database, sql: given.sql, name, title });
   return (
     <>
       {output.hint && <p class="agent-note">{output.hint}</p>}
-      <ResultTable data={rowsOf(output)} source={{ chat: chat.url, seq, skipped, hasTables: tables.length > 0 }}>
+      <ResultTable
+        data={rowsOf(output)}
+        source={{ chat: chat.url, seq, skipped, hasTables: tables.length > 0, canKeep }}
+      >
         {children}
-        <a href={`${chat.url}/csv/${seq}`}>Download CSV</a>
         {given.sql && boot.storable.includes(database) && <SaveQuery label="Save" save={save} />}
         <SqlLink url={output._edit_sql_url} label="View SQL query in Datasette" />
       </ResultTable>
@@ -78,7 +81,7 @@ function Detail({ call, output }: { call: Call; output: any }) {
   return (
     <div class="agent-detail">
       {isEditing ? (
-        <SqlEditor seq={result!.seq} given={given} onClose={stopEditing} />
+        <SqlEditor seq={result!.seq} given={given} isChart={call.name === "render_chart"} onClose={stopEditing} />
       ) : typeof sql === "string" ? (
         <Sql sql={sql} />
       ) : (

@@ -80,13 +80,23 @@ test("cuts are stated", () => {
     ...table(pairs(range(70).map((n) => `k${n}`))),
     isCut: true,
     total: 5000,
-    spec: { type: "barY", x: 0, y: 1 },
+    spec: { type: "dot", x: 0, y: 1 },
   });
   assert.deepEqual(many.notes, [
     "This has only the first 70 of 5,000 rows.",
     "Only the first 60 of 70 values of k are drawn.",
   ]);
   assert.equal(many.points.length, 60);
+});
+
+test("cut rows are never added up, and a histogram's rows may stand for many", () => {
+  for (const type of ["barX", "barY", "areaY", "waffleY", "histogram"] as const)
+    assert.deepEqual(shape({ ...table(pairs([1, 2])), isCut: true, spec: { type, x: 0, y: 1 } }).points, []);
+  const counts = pairs([0.5, 3, 40, null], [100, 20, 3, 2]);
+  const each = counts.flatMap(([x, count]) => range(Number(count)).map(() => [x]));
+  const [weighted, plain] = [shaped("histogram", counts, { weight: 1 }), shaped("histogram", each)];
+  const bins = ({ points, notes }: typeof plain) => [points.map(({ at, value }) => [at, value]), notes];
+  assert.deepEqual(bins(weighted), bins(plain));
 });
 
 test("small groups share grey, and big integers keep their digits", () => {
@@ -158,6 +168,12 @@ test("a table suggests its own chart", () => {
   );
   assert.deepEqual(first(["price"], [[1], [2]]), { type: "histogram", by: 0 });
   assert.deepEqual(first(["name"], [["a"], ["b"]]), { type: "barX", by: 0 });
+  const months = range(36).map((n) => [2021 + Math.floor(n / 12), `${1 + (n % 12)}`.padStart(2, "0"), n * 7]);
+  assert.deepEqual(first(["year", "month", "sum"], months), { type: "line", by: 1, value: 2, color: 0 });
+  const people = range(100).map((n) => [n, 1 + (n % 2), `p${n}`, `${+(n > 5)}`, `2021-03-06 15:53:3${n % 7}`]);
+  assert.deepEqual(first(["id", "store_id", "name", "active", "last_update"], people), { type: "barX", by: 1 });
+  const products = range(77).map((n) => [`p${n}`, n * 1.5, n % 9]);
+  assert.deepEqual(first(["name", "price", "stock"], products), { type: "barX", by: 0, value: 2 });
 });
 
 test("a row's address is tilde-encoded, and only a whole key has one", () => {

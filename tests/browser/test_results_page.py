@@ -25,16 +25,38 @@ async def test_page_sort_chart_and_download_a_cut_result(page, model, ask, acces
     await expect(button(page, "First")).to_be_focused()
     await button(page, "Milliseconds").click()
     await expect(page.locator("tbody tr").first).to_have_text("24611,071")  # beyond the rows that were stored
+    await page.set_viewport_size({"width": 375, "height": 700})
     await button(page, "Chart").click()
+    await expect(page.locator("figure")).to_be_in_viewport(ratio=0.5)
     await expect(page.locator("figure").get_by_role("img")).to_have_accessible_name(re.compile("Histogram of Milli"))
     await expect(page.locator(".agent-chart-notes")).to_be_empty()
     await page.get_by_label("Type").select_option("Bars")
-    await page.get_by_label("By", exact=False).last.select_option("TrackId")
+    await page.locator(".agent-chart-choices").get_by_label(re.compile("^By")).select_option("TrackId")
     await expect(page.locator(".agent-chart-notes")).to_contain_text("first 60 of 3,503 values of TrackId")
+    await expect(page.locator("[aria-label='y-axis tick label'] text").first).to_have_text("2461")
     await accessible(page)
     async with page.expect_download() as download:
         await page.get_by_text("Download CSV").click()
-    assert len((await (await download.value).path()).read_text().splitlines()) == 3504 and not model.requests
+    lines = (await (await download.value).path()).read_text().splitlines()
+    assert len(lines) == 3504 and lines[1] == "2461,1071"
+    await page.get_by_label("Type").select_option("Histogram")
+    await page.locator(".agent-chart-choices").get_by_label(re.compile("^Value")).select_option("Milliseconds")
+    await button(page, "Keep in the chat").click()
+    await expect(page.locator(".agent-chart-choices")).to_have_count(0)
+    await page.reload()
+    await expect(page.locator("figure").get_by_role("img")).to_have_accessible_name(re.compile("Histogram of Milli"))
+    await page.locator("summary").last.click()
+    await button(page, "Edit SQL").last.click()
+    await page.get_by_label("SQL", exact=True).fill("select Total, 1 as n from Invoice where Total > :least -- :no")
+    await expect(page.get_by_label("Title")).to_have_value("")
+    await expect(page.locator(".agent-sql-editor label")).to_have_text([":least", "x", "Weight", "Title"])
+    for field, text in zip(
+        await page.locator(".agent-sql-editor input").all(), ("20", "Total", "n", "Large"), strict=True
+    ):
+        await field.fill(text)
+    await button(page, "Run").click()
+    await expect(page.locator("figure").last).to_contain_text(re.compile("^Large.*Show 4 rows", re.S))
+    assert not model.requests
 
 
 async def test_keys_lead_to_their_rows(open_page, serve, ask, tmp_path):
@@ -73,7 +95,7 @@ async def test_failed_sql_is_corrected_in_place_and_the_model_hears(page, model,
     await expect(page.locator("td")).to_have_text(["Jazz", "Rock"])
     await ask(page, "Go on")
     await expect(page.locator(".agent-markdown")).to_have_count(2)
-    assert "I corrected the SQL" in str(model.requests[-1]) and model.results[-1]["rows"] == [["Rock"]]
+    assert "I edited an earlier query" in str(model.requests[-1]) and model.results[-1]["rows"] == [["Rock"]]
     await button(page, "Edit SQL").last.click()
     await page.get_by_label("SQL", exact=True).fill("update Genre set Name = 'Stone' where GenreId = :id")
     await button(page, "Run").click()
@@ -87,4 +109,10 @@ async def test_a_table_that_cannot_run_again_says_what_it_sorts_and_charts(page,
     await button(page, "Bytes").click()
     await expect(page.locator(".agent-panel")).to_contain_text("Only these first 1,000 rows are sorted")
     await button(page, "Chart").click()
-    await expect(page.locator(".agent-chart-notes")).to_have_text("This has only the first 1,000 of 3,503 rows.")
+    await expect(page.locator(".agent-chart-notes")).to_contain_text("first 1,000 of 3,503 rows. Their sums and")
+    await expect(page.locator("figure svg")).to_have_count(0)
+    await page.route("**/versions", lambda route: route.fulfill(status=503, json={"error": "Busy."}), times=1)
+    await button(page, "History").click()
+    await expect(page.locator(".agent-panel .agent-problem")).to_contain_text("could not be loaded. Busy.")
+    await button(page, "Try again").click()
+    await expect(button(page, "Version 1")).to_be_visible()

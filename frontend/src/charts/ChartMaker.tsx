@@ -1,6 +1,8 @@
 // What the Chart button of a table opens. No model is involved.
-import { useEffect, useMemo, useState } from "preact/hooks";
-import type { ChartType, Rows } from "./chart";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { actAndFollow } from "../results/sending";
+import { fetchOutput, inOrder, type Order, sortQuery, type Source } from "../results/source";
+import { type Chart, chartOf, type ChartType, type Rows } from "./chart";
 import { type Charts, ChartView, Drawing, useCharts } from "./ChartView";
 import type { Choice } from "./suggest";
 
@@ -13,12 +15,53 @@ const TYPES: [ChartType, string][] = [
   ["histogram", "Histogram"],
 ];
 
-function Maker({ data, charts }: { data: Rows; charts: Charts }) {
-  const [choice, choose] = useState(() => charts.suggest(data));
+interface Props {
+  data: Rows;
+  source?: Source;
+  order?: Order;
+  onKept: () => void;
+}
+
+function FromTable({ data, order, choice }: { data: Rows; order?: Order; choice: Choice }) {
   const chart = useMemo(() => {
     const { by, value, ...rest } = choice;
-    return { ...data, spec: choice.type === "barX" ? { ...rest, x: value, y: by } : { ...rest, x: by, y: value } };
-  }, [data, choice]);
+    const spec = choice.type === "barX" ? { ...rest, x: value, y: by } : { ...rest, x: by, y: value };
+    return { ...data, rows: inOrder(data.rows, order), spec };
+  }, [data, order, choice]);
+  return <ChartView chart={chart} withRows={false} />;
+}
+
+/** The table lacks some rows, so the server adds them all up. */
+function FromServer({ url, choice }: { url: string; choice: Choice }) {
+  const [{ chart, error }, setOutcome] = useState<{ chart?: Chart; error?: string }>({});
+  useEffect(() => {
+    let isLatest = true;
+    setOutcome({});
+    fetchOutput(url, choice).then(
+      (output) => isLatest && setOutcome(output.error ? output : { chart: chartOf(output) }),
+    );
+    return () => void (isLatest = false);
+  }, [url, choice]);
+  if (chart) return <ChartView chart={chart} />;
+  return error ? (
+    <p class="agent-note agent-failed" role="alert">
+      {error}
+    </p>
+  ) : (
+    <Drawing />
+  );
+}
+
+function Maker({ data, source, order, onKept, charts }: Props & { charts: Charts }) {
+  const [choice, choose] = useState(() => charts.suggest(data));
+  const [isSending, setSending] = useState(false);
+  const action = `chart/${source?.seq}?${sortQuery(order)}`;
+  async function keep(button: Element) {
+    if (isSending) return;
+    setSending(true);
+    if (await actAndFollow(button, action, { ...choice, keep: true })) onKept();
+    else setSending(false);
+  }
   const chooseType = (type: ChartType) => {
     // A histogram has only the numbers, and the other kinds need something to set them against.
     const { by, value } = choice.type === "histogram" ? charts.suggest(data) : choice;
@@ -39,7 +82,7 @@ function Maker({ data, charts }: { data: Rows; charts: Charts }) {
     </label>
   );
   return (
-    <div class="agent-chart-maker">
+    <>
       <div class="agent-chart-choices">
         <label>
           Type
@@ -54,16 +97,29 @@ function Maker({ data, charts }: { data: Rows; charts: Charts }) {
         {column("color", "Colour", "None")}
         {column("facet", "Panels", "None")}
       </div>
-      <ChartView chart={chart} withRows={false} />
-    </div>
+      {source && data.isCut ? (
+        <FromServer url={`${source.chat}/${action}`} choice={choice} />
+      ) : (
+        <FromTable data={data} order={order} choice={choice} />
+      )}
+      {source?.canKeep && (
+        <div class="agent-row agent-actions">
+          <button class="agent-button" aria-disabled={isSending} onClick={(event) => keep(event.currentTarget)}>
+            Keep in the chat
+          </button>
+        </div>
+      )}
+    </>
   );
 }
 
-/** `more` fetches the rows that the table lacks. If it fails, the chart says that it has only the first. */
-export function ChartMaker({ data, more }: { data: Rows; more?: () => Promise<Rows> }) {
+export function ChartMaker(props: Props) {
   const { charts, placeholder } = useCharts();
-  const [whole, setWhole] = useState<Rows>();
-  useEffect(() => void more?.().then(setWhole, () => setWhole(data)), []);
-  if (!charts) return placeholder;
-  return more && !whole ? <Drawing /> : <Maker data={whole ?? data} charts={charts} />;
+  const box = useRef<HTMLDivElement>(null);
+  useEffect(() => void box.current!.scrollIntoView({ block: "nearest" }), [charts]);
+  return (
+    <div class="agent-chart-maker" ref={box}>
+      {charts ? <Maker {...props} charts={charts} /> : placeholder}
+    </div>
+  );
 }

@@ -10,6 +10,8 @@ export interface Spec {
   y?: number;
   color?: number;
   facet?: number;
+  /** For a histogram: how many rows each row stands for. */
+  weight?: number;
   title?: string;
   x_label?: string;
   y_label?: string;

@@ -78,12 +78,16 @@ const roles = ({ type, x, y }: Spec) =>
 
 function valueOf(spec: Spec, row: Cell[]) {
   const { measured } = roles(spec);
-  return measured === undefined ? 1 : toNumber(row[measured]);
+  return measured === undefined ? weightOf(spec, row) : toNumber(row[measured]);
 }
 
-function binWidth(numbers: number[]) {
+const weightOf = ({ weight }: Spec, row: Cell[]) => (weight === undefined ? 1 : toNumber(row[weight]));
+const countOf = (spec: Spec, rows: Cell[][]) => rows.reduce((count, row) => count + weightOf(spec, row), 0);
+const addsUp = (spec: Spec) => (spec.type !== "line" && spec.type !== "dot") || roles(spec).measured === undefined;
+
+function binWidth(numbers: number[], count: number) {
   const [low, high] = extent(numbers);
-  const rough = (high - low) / Math.min(BINS, Math.ceil(2 * Math.sqrt(numbers.length))) || 1;
+  const rough = (high - low) / Math.min(BINS, Math.ceil(2 * Math.sqrt(count))) || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
   const width = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.75)!;
   return numbers.every(Number.isInteger) ? Math.max(width, 1) : width;
@@ -155,13 +159,20 @@ function drawable(chart: Chart, notes: string[]): [Chart, Reading] {
     keep((row) => of(row) < most);
   }
   function noteMissing(column: number | undefined, what: string, numberIn: (row: Cell[]) => number) {
-    const count = chart.rows.filter((row) => isNaN(numberIn(row))).length;
+    const count = countOf(
+      spec,
+      chart.rows.filter((row) => isNaN(numberIn(row))),
+    );
     if (count)
       notes.push(`Not drawn: ${plural(count, "row")} in which ${columnName(chart, column!)} is NULL or not a ${what}.`);
   }
   if (chart.isCut) {
     const all = chart.total ? `of ${chart.total.toLocaleString()} rows` : "rows of a longer result";
     notes.push(`This has only the first ${chart.rows.length.toLocaleString()} ${all}.`);
+    if (addsUp(spec)) {
+      notes.push("Their sums and counts would be wrong. Use GROUP BY in the SQL.");
+      keep(() => false);
+    }
   }
   keepFirst(spec.facet, MOST_FACETS);
   const axis = axisOf(chart);
@@ -245,7 +256,8 @@ export function shape(given: Chart): Shape {
     return { at, value: valueOf(spec, row), base: 0, series: seriesOf(row), facet: facet.of(row), row, label };
   });
   const places = points.map(({ at }) => at);
-  const step = spec.type === "histogram" ? binWidth(places) : smallestGap(places, kind === "time" ? DAY : 1);
+  const step =
+    spec.type === "histogram" ? binWidth(places, countOf(spec, rows)) : smallestGap(places, kind === "time" ? DAY : 1);
   if (spec.type === "histogram") intoBins(points, step, kind === "year");
 
   const known = points.filter(isKnown);

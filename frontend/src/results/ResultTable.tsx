@@ -3,12 +3,11 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Rows } from "../charts/chart";
 import { ChartMaker } from "../charts/ChartMaker";
 import { makeOneStop, moveAmongLinks } from "./linkKeys";
-import { fetchRows, type Key, type Source, useKeys } from "./source";
+import { type Key, sortQuery, type Source, useKeys } from "./source";
 import { usePages } from "./usePages";
 import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "../values";
 
 const ROWS_IN_VIEW = 12;
-const CHART_ROWS = 10_000;
 
 function cellView(row: Cell[], column: number, text: string, key?: Key | null) {
   if (row[column] === null || isPlaceholder(row[column])) return <em>{text}</em>;
@@ -86,10 +85,6 @@ export function ResultTable({ data, source, children }: { data: Rows; source?: S
   useLayoutEffect(() => makeOneStop(scroller.current!), [body]);
   const isPartial = data.isCut || !!source?.skipped;
   const stored = useMemo(() => ({ ...data, isCut: isPartial }), [data.rows]);
-  const allRows = async () => {
-    const { rows, more, total } = await fetchRows(source!, 0, CHART_ROWS);
-    return { columns, rows, isCut: more, total };
-  };
 
   return (
     <>
@@ -139,9 +134,10 @@ export function ResultTable({ data, source, children }: { data: Rows; source?: S
         >
           Chart
         </button>
+        {source && <a href={`${source.chat}/csv/${source.seq}?${sortQuery(order)}`}>Download CSV</a>}
         {children}
       </div>
-      {hasChart && <ChartMaker data={stored} more={source && isPartial ? allRows : undefined} />}
+      {hasChart && <ChartMaker data={stored} source={source} order={order} onKept={() => setChart(false)} />}
     </>
   );
 }

@@ -1,32 +1,60 @@
 // Correct a call's SQL in place. The run is a message, so the model learns of it.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
-import { chat } from "../chat";
 import { pretty, typed } from "../values";
+import { actAndFollow } from "./sending";
 
-export function SqlEditor({ seq, given, onClose }: { seq: number; given: any; onClose: () => void }) {
+const QUOTED_OR_PARAMETER =
+  /'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|--.*|\/\*[^]*?(?:\*\/|$)|[:@$]([\p{L}\p{N}_]+)|\w[\w$]*/gu;
+const CHART_FIELDS = { x: "x", y: "y", color: "Colour", facet: "Panels", weight: "Weight", title: "Title" };
+
+const parametersIn = (sql: string) => [
+  ...new Set([...sql.matchAll(QUOTED_OR_PARAMETER)].flatMap(([, name]) => name ?? [])),
+];
+
+interface Props {
+  seq: number;
+  given: any;
+  isChart: boolean;
+  onClose: () => void;
+}
+
+export function SqlEditor({ seq, given, isChart, onClose }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const [sql, setSql] = useState<string>(given.sql);
-  const [params, setParams] = useState<Record<string, string | number>>({});
+  const [texts, setTexts] = useState(new Map<string, string>());
+  const [fields, setFields] = useState<Record<string, string>>({});
   const isKnown = boot.databases.some((name) => name.toLowerCase() === `${given.database}`.toLowerCase());
   const [database, setDatabase] = useState(isKnown ? undefined : boot.databases[0]);
   const [isSending, setSending] = useState(false);
   useLayoutEffect(() => box.current!.focus(), []);
 
+  const earlier = new Map(
+    Object.entries(given.params ?? {}).map(([name, value]) => [name.replace(/^[:@$]/, ""), value]),
+  );
+  const names = parametersIn(sql);
+  const valueOf = (name: string, text = texts.get(name) ?? "") =>
+    typeof earlier.get(name) === "string" ? text : typed(text);
+  const params = Object.fromEntries(
+    names.filter((name) => texts.has(name) || !earlier.has(name)).map((name) => [name, valueOf(name)]),
+  );
+  // The old title may be untrue of other rows or columns.
+  const isChanged = sql !== given.sql || texts.size > 0 || Object.keys(fields).length > 0;
+  const chart: Record<string, string> = isChart && isChanged ? { title: "", ...fields } : fields;
+  const hasField = (name: string) =>
+    name === "title" || name === "x" || (name === "y" ? given.chart_type !== "histogram" : given[name]);
+
   async function run(event: Event) {
     event.preventDefault();
     if (isSending || !sql.trim()) return;
     setSending(true);
-    const scroller = box.current!.closest(".agent-scroller");
-    if (!(await chat.act(`edit-sql/${seq}`, { sql, params, database }))) return setSending(false);
-    onClose();
-    requestAnimationFrame(() => scroller?.scrollTo(0, scroller.scrollHeight)); // the new result comes at the end
+    if (await actAndFollow(box.current!, `edit-sql/${seq}`, { sql, params, database, chart })) onClose();
+    else setSending(false);
   }
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run(event);
     if (event.key === "Escape" && sql === given.sql) onClose();
   };
-  const earlier = given.params && typeof given.params === "object" ? Object.entries(given.params) : [];
   return (
     <form class="agent-sql-editor" onSubmit={run} onKeyDown={onKeyDown}>
       <textarea
@@ -39,18 +67,31 @@ export function SqlEditor({ seq, given, onClose }: { seq: number; given: any; on
         value={sql}
         onInput={(event) => setSql(event.currentTarget.value)}
       />
-      <div class="agent-row agent-actions">
-        {earlier.map(([name, value]) => (
+      <div class="agent-sql-fields">
+        {names.map((name) => (
           <label key={name}>
-            :{name.replace(/^[:@$]/, "")}
+            :{name}
             <input
-              defaultValue={pretty(value)}
-              onInput={({ currentTarget: { value: text } }) =>
-                setParams({ ...params, [name]: typeof value === "string" ? text : typed(text) })
-              }
+              value={texts.get(name) ?? (earlier.has(name) ? pretty(earlier.get(name)) : "")}
+              onInput={(event) => setTexts(new Map(texts).set(name, event.currentTarget.value))}
             />
           </label>
         ))}
+        {Object.entries(CHART_FIELDS).map(
+          ([name, label]) =>
+            isChart &&
+            hasField(name) && (
+              <label key={name}>
+                {label}
+                <input
+                  value={chart[name] ?? given[name] ?? ""}
+                  placeholder={name === "title" ? "From the columns" : "A column"}
+                  autocapitalize="off"
+                  onInput={(event) => setFields({ ...fields, [name]: event.currentTarget.value })}
+                />
+              </label>
+            ),
+        )}
         {database && (
           <label>
             Database
@@ -61,6 +102,8 @@ export function SqlEditor({ seq, given, onClose }: { seq: number; given: any; on
             </select>
           </label>
         )}
+      </div>
+      <div class="agent-row agent-actions">
         <button class="agent-button agent-primary" disabled={isSending || !sql.trim()}>
           Run
         </button>

@@ -1,7 +1,7 @@
 // The query behind a result, which the server can run again; web/results.py has the other side.
 import { useEffect, useState } from "preact/hooks";
 import { explain, request } from "../http";
-import { type Cell, parseExactly } from "../values";
+import { type Cell, compare, parseExactly } from "../values";
 
 export interface Order {
   column: number;
@@ -26,6 +26,8 @@ export interface Source {
   /** How many rows come before the stored ones. */
   skipped: number;
   hasTables: boolean;
+  /** Whether a chart of it can become a message. */
+  canKeep: boolean;
 }
 
 const fetchExactly = async (url: string, body?: object) =>
@@ -35,9 +37,13 @@ const fetchExactly = async (url: string, body?: object) =>
 export const fetchOutput = (url: string, body?: object) =>
   fetchExactly(url, body).catch((failure) => ({ error: explain(failure) }));
 
+export const sortQuery = (order?: Order) => (order ? `sort=${order.column + 1}&desc=${+(order.sign < 0)}` : "");
+
+export const inOrder = (rows: Cell[][], order?: Order) =>
+  order ? rows.toSorted((a, b) => order.sign * compare(a[order.column], b[order.column])) : rows;
+
 export function fetchRows({ chat, seq }: Source, offset: number, size: number, order?: Order): Promise<Page> {
-  const sort = order ? `&sort=${order.column + 1}&desc=${+(order.sign < 0)}` : "";
-  return fetchExactly(`${chat}/rows/${seq}?offset=${offset}&size=${size}${sort}`);
+  return fetchExactly(`${chat}/rows/${seq}?offset=${offset}&size=${size}&${sortQuery(order)}`);
 }
 
 /** A table is of use without its links, so a failure here is not shown. */

@@ -2,8 +2,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Rows } from "../charts/chart";
 import { explain } from "../http";
-import { compare } from "../values";
-import { fetchRows, type Order, type Page, type Source } from "./source";
+import { fetchRows, inOrder, type Order, type Page, type Source } from "./source";
 
 const PAGE_ROWS = 100;
 
@@ -25,7 +24,7 @@ export function usePages({ rows, isCut, total }: Rows, source?: Source) {
 
   const page = useMemo((): Page => {
     if (fetched) return { ...fetched, total: fetched.total ?? total };
-    const sorted = order ? rows.toSorted((a, b) => order.sign * compare(a[order.column], b[order.column])) : rows;
+    const sorted = inOrder(rows, order);
     const end = offset - skipped + PAGE_ROWS;
     const more = end < rows.length || (isCut && !isWhole);
     return { rows: sorted.slice(offset - skipped, end), more, total: isWhole ? rows.length : total };

@@ -10,6 +10,7 @@ from ..data.changes.statements import WRITING, split, verb
 from ..data.reader import named_parameters
 from ..data.sqltext import parameters_used
 from ..runtime.events import Command
+from .charts.spec import LABELS
 from .queries import SQL_QUERY
 from .writing import EXECUTE_WRITE_SQL, UNDO_CHANGE
 
@@ -42,7 +43,7 @@ async def sql_command(database: str, sql: str, parameters: Json) -> Command:
 
 
 async def corrected_command(tool: str, arguments: Json, correction: Json) -> Command:
-    """An earlier call with other SQL, and perhaps other values or another database. It may have been malformed."""
+    """An earlier call with other SQL, and perhaps other values, database or columns. It may have been malformed."""
     earlier = arguments["params"] if isinstance(arguments.get("params"), dict) else {}
     parameters = named_parameters(earlier) | named_parameters(correction.get("params"))
     database = correction.get("database") or str(arguments.get("database", ""))
@@ -50,4 +51,7 @@ async def corrected_command(tool: str, arguments: Json, correction: Json) -> Com
     if tool == SQL_QUERY.name or command.name != SQL_QUERY.name:
         return command
     query = {name: value for name, value in command.arguments.items() if name != "display"}
-    return Command(tool, {name: value for name, value in arguments.items() if name != "params"} | query)
+    # The old words may be untrue of other rows.
+    is_same = all(arguments.get(name) == query.get(name) for name in ("database", "sql", "params"))
+    kept = {name: value for name, value in arguments.items() if name != "params" and (is_same or name not in LABELS)}
+    return Command(tool, {name: value for name, value in (kept | correction.get("chart", {})).items() if value} | query)

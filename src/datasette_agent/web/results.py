@@ -10,7 +10,9 @@ from datasette import Response
 from datasette.utils.asgi import AsgiStream
 
 from ..builtin.charts.blocks import draw_block
-from ..builtin.charts.tool import RENDER_CHART, most_chart_rows
+from ..builtin.charts.choices import Choice, chart_arguments
+from ..builtin.charts.spec import CHANNELS, LABELS, TYPES
+from ..builtin.charts.tool import RENDER_CHART, chart, most_chart_rows
 from ..builtin.commands import corrected_command
 from ..builtin.queries import SQL_QUERY
 from ..builtin.rerun import sorted_by, whole_query
@@ -19,14 +21,15 @@ from ..common import Json, encodable
 from ..data.keys import keys_in
 from ..data.reader import Query, export_csv, select
 from ..runtime.agent import Refused
-from ..runtime.events import CallFinished, Replied
+from ..runtime.events import CallFinished, Command, Replied
 from .responses import attachment, exactly
 from .streams import turn_stream
 from .visit import Visit
 
 PAGE_ROWS = 100
 LONGEST_STEP = 200  # entries from a call to its result
-CORRECTED = "I corrected the SQL of an earlier query, and ran it again."
+EDITED = "I edited an earlier query, and ran it again."
+KEPT = "I made a chart of an earlier result."
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class _Result:
     query: Query
     columns: list[str]
     tables: list[str]
+    is_cut: bool
 
 
 async def _call(visit: Visit) -> tuple[CallFinished, Json]:
@@ -53,14 +57,20 @@ async def _result(visit: Visit) -> _Result:
         raise Refused("There is no such result.", 404)
     about = summary.value["_query"]
     query = await whole_query(visit.datasette, visit.actor, finished.name, arguments, about["database"])
-    return _Result(query, summary.value["columns"], about["tables"])
+    is_cut = bool(summary.value.get("truncated") or arguments.get("offset"))
+    return _Result(query, summary.value["columns"], about["tables"], is_cut)
+
+
+def _in_order(visit: Visit, result: _Result) -> Query:
+    """As the user has sorted the table."""
+    if (column := visit.number("sort")) > len(result.columns):
+        raise Refused(f"sort must be a column's number, from 1 to {len(result.columns)}.")
+    return sorted_by(result.query, column, bool(visit.number("desc"))) if column else result.query
 
 
 async def rows(visit: Visit) -> Any:
-    result, column = await _result(visit), visit.number("sort")
-    if column > len(result.columns):
-        raise Refused(f"sort must be a column's number, from 1 to {len(result.columns)}.")
-    query = sorted_by(result.query, column, bool(visit.number("desc"))) if column else result.query
+    result = await _result(visit)
+    query = _in_order(visit, result)
     size, offset = min(visit.number("size") or PAGE_ROWS, most_chart_rows(visit.datasette)), visit.number("offset")
     page = await select(visit.datasette, visit.actor, query, size, offset)
     # Sorting renames equal names, and so does the SQL that a filter is turned into.
@@ -86,8 +96,30 @@ async def edit_sql(visit: Visit) -> Any:
         raise Refused("That call has no SQL to edit.", 404)
     if not isinstance(body.get("params", {}), dict) or not isinstance(body.get("database", ""), str):
         raise Refused('"params" must be an object, and "database" text.')
+    fields, known = body.get("chart", {}), (*CHANNELS, *LABELS)
+    if not isinstance(fields, dict) or not all(name in known and isinstance(fields[name], str) for name in fields):
+        raise Refused(f'"chart" must be an object with text for any of {", ".join(known)}.')
     command = await corrected_command(finished.name, arguments, body)
-    return turn_stream(conversation, await visit.agent.send(conversation, CORRECTED, visit.caller, command))
+    return turn_stream(conversation, await visit.agent.send(conversation, EDITED, visit.caller, command))
+
+
+async def chosen_chart(visit: Visit) -> Any:
+    """The chart that was chosen under a table: to look at, or with `keep` as a message."""
+    result, body = await _result(visit), await visit.fields(type=str, by=int)
+    if body["type"] not in TYPES:
+        raise Refused(f'"type" must be one of {", ".join(TYPES)}.')
+    at = {name: body[name] for name in ("by", "value", "color", "facet") if body.get(name) is not None}
+    for name, column in at.items():
+        if type(column) is not int or not 0 <= column < len(result.columns):
+            raise Refused(f'"{name}" must be the position of a column, from 0 to {len(result.columns) - 1}.')
+    query, choice = _in_order(visit, result), Choice(body["type"], **at)
+    if body.get("keep") and query.generated_for:
+        raise Refused("Only a chart of an SQL query can be kept.")
+    given = await chart_arguments(visit.datasette, visit.actor, query, result.columns, choice, result.is_cut)
+    if not body.get("keep"):
+        return exactly(await chart(visit.datasette, visit.actor, given, query.generated_for))
+    conversation, command = await visit.chat(), Command(RENDER_CHART.name, given)
+    return turn_stream(conversation, await visit.agent.send(conversation, KEPT, visit.caller, command))
 
 
 async def csv(visit: Visit) -> Any:
@@ -95,7 +127,7 @@ async def csv(visit: Visit) -> Any:
     # The whole file comes first, so that a failure is an error page and never a download that looks complete.
     file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
     try:
-        await export_csv(visit.datasette, visit.actor, result.query, file)
+        await export_csv(visit.datasette, visit.actor, _in_order(visit, result), file)
     except BaseException:
         file.close()
         raise

@@ -67,6 +67,7 @@ _API: list[tuple[str, str, View]] = [
     ("GET", "/{id}/rows/{seq}", results.rows),
     ("GET", "/{id}/keys/{seq}", results.keys),
     ("POST", "/{id}/edit-sql/{seq}", results.edit_sql),
+    ("POST", "/{id}/chart/{seq}", results.chosen_chart),
     ("POST", "/api/chart", results.chart_block),
     ("GET", "/api/uploads/check", uploads.check),
     ("POST", "/{id}/upload", uploads.upload),

@@ -8,7 +8,8 @@ from ...data.cells import Cell
 from ...data.errors import DataError
 
 TYPES = ["barX", "barY", "line", "dot", "areaY", "waffleY", "histogram"]
-CHANNELS = ("x", "y", "color", "facet")
+ADDING = ("barX", "barY", "areaY", "waffleY", "histogram")  # these add up rows, and so need them all
+CHANNELS = ("x", "y", "color", "facet", "weight")
 LABELS = ("title", "x_label", "y_label")
 LONGEST_LABEL = 200
 MOST_FACETS = 12
@@ -38,8 +39,7 @@ def specify(given: Json, columns: list[str], rows: Sequence[Sequence[Cell]]) -> 
     kind = given["chart_type"]
     wanted = {channel: given[channel] for channel in CHANNELS if given.get(channel)}
     labels = {label: given[label][:LONGEST_LABEL] for label in LABELS if given.get(label)}
-    if kind == "histogram":  # it counts the rows itself
-        wanted.pop("y", None)
+    wanted.pop("y" if kind == "histogram" else "weight", None)  # a histogram counts the rows itself
     if missing := [name for name in (["x"] if kind == "histogram" else ["x", "y"]) if name not in wanted]:
         raise DataError(f"A {kind} chart needs {' and '.join(missing)}.", columns=columns)
     at = {channel: _position(channel, name, columns) for channel, name in wanted.items()}
@@ -61,8 +61,11 @@ def specify(given: Json, columns: list[str], rows: Sequence[Sequence[Cell]]) -> 
         example = next((row[at[value]] for row in rows if row[at[value]] is not None), None)
         holds = "only NULL" if example is None else f"text such as {str(example)[:40]!r}"
         raise DataError(f"{value} must be a column of numbers, but {name} holds {holds}.", columns=columns)
+    if "weight" in at and not all(isinstance(count := row[at["weight"]], int) and count >= 0 for row in rows):
+        raise DataError(f"weight: {columns[at['weight']]} must hold a count in every row.", columns=columns)
     if "facet" in at and (facets := len({row[at["facet"]] for row in rows})) > MOST_FACETS:
         raise DataError(f"facet: {columns[at['facet']]} has {facets:,} values; the limit is {MOST_FACETS}.")
-    left_out = len(rows) - usable
+    missed = [row for row in rows if not _is_number(row[at[value]])]
+    left_out = sum(int(row[at["weight"]] or 0) for row in missed) if "weight" in at else len(missed)
     warning = f"Not drawn: {plural(left_out, 'row')} in which {name} is NULL or not a number." if left_out else None
     return {"type": kind, **at, **labels}, warning

@@ -1,15 +1,18 @@
 """The tool `render_chart`."""
 
 import asyncio
+import sqlite3
+from collections.abc import Callable
 from typing import Any
 
 from ...common import Actor, Json
+from ...data.errors import DataError
 from ...data.reader import Query, named_parameters
 from ...settings import settings_of
 from ...tools import AgentTool
 from ..queries import described, select_linked
 from ..results import TEXT, arguments, json_result
-from .spec import CHANNELS, LABELS, TYPES, specify
+from .spec import ADDING, CHANNELS, LABELS, TYPES, specify
 
 MOST_ROWS = 10_000
 ROWS_FOR_MODEL = 60
@@ -19,11 +22,23 @@ def most_chart_rows(datasette: Any) -> int:
     return settings_of(datasette).max_rows or MOST_ROWS
 
 
-async def chart(datasette: Any, actor: Actor, given: Json) -> Json:
+async def chart(
+    datasette: Any, actor: Actor, given: Json, generated_for: Callable[[sqlite3.Connection], None] | None = None
+) -> Json:
     """A result like that of `sql_query`, with the specification as `_chart`."""
-    query = Query(given["database"], given["sql"], named_parameters(given.get("params")))
+    query = Query(given["database"], given["sql"], named_parameters(given.get("params")), generated_for)
     result = await select_linked(datasette, actor, query, most_chart_rows(datasette))
     spec, warning = await asyncio.to_thread(specify, given, result.columns, result.rows)
+    if result.truncated and spec["type"] in ADDING:
+        how = (
+            "GROUP BY x, rounded if need be, with count(*) as weight"
+            if spec["type"] == "histogram"
+            else "GROUP BY, and LIMIT if there are many groups"
+        )
+        raise DataError(
+            f"The query gives more than the {len(result.rows):,} rows that fit in a chart, so its totals would be "
+            f"wrong. Aggregate in SQL: {how}."
+        )
     output = {"status": "The user sees the chart.", **described(datasette, query, result), "_chart": spec}
     if result.truncated:
         output["status"] = "The user sees a chart of only some rows. Aggregate in SQL to cover them all."
