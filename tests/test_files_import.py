@@ -3,6 +3,7 @@ import os
 
 import openpyxl
 import pytest
+from support.databases import undo_of_last
 
 from datasette_agent.data.changes import transaction
 from datasette_agent.storage import data_folder
@@ -62,7 +63,7 @@ async def test_preview_restart_approve_undo_and_redo(site, eventually):
 
     assert (await approve(chat, "/undo"))["effect"] == ["sales: 2 rows removed", "table sales dropped"]
     assert site.sql("select name from sqlite_master where name = 'sales'") == []
-    await approve(chat, "/undo")
+    await approve(chat, await undo_of_last(chat))
     assert site.sql("select * from sales") == ROWS
 
 

@@ -4,6 +4,7 @@ import { chat } from "./chat";
 import { isSend } from "./http";
 import type { Asked, Question, Settlement, Task } from "./log";
 import { PluginHtml } from "./PluginHtml";
+import { dateAndTime } from "./values";
 
 const TASK_ENDINGS: Record<string, string> = { completed: "done", cancelled: "skipped", expired: "timed out" };
 
@@ -44,8 +45,7 @@ function Answered({ settled: { answer, status, by, at } }: { settled: Settlement
     <p class="agent-answered">
       <strong>{given ?? (status === "declined" ? "Declined" : "Not answered")}</strong>
       <span class="agent-muted">
-        {by && ` · ${by}`} ·{" "}
-        <time dateTime={at}>{new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}</time>
+        {by && ` · ${by}`} · <time dateTime={at}>{dateAndTime(at)}</time>
       </span>
     </p>
   );

@@ -48,6 +48,10 @@ def encodable_json(value: T) -> T:
     return value if (cleaned := encodable(text)) == text else json.loads(cleaned)
 
 
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… [cut: {len(text)} characters in all]"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -99,7 +99,7 @@ IMPORT_FILE = AgentTool(
         upload=TEXT,
         database=TEXT,
         tables={"type": "array", "items": TEXT, "minItems": 1},
-        readings={"type": "object", "additionalProperties": TEXT},
+        readings={"type": "object", "additionalProperties": {"enum": [*_READINGS, AS_TEXT]}},
     ),
     import_file,
     safe_to_repeat=True,

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from sqlalchemy import Column, types
 
-from ..common import Json, compact
+from ..common import Json, compact, cut
 from .errors import CrudError
 from .kinds import Declared, Kind, is_decimal, kind_of, plain_type
 
@@ -28,7 +28,7 @@ def to_json(value: object) -> Any:
         case enum.Enum():
             return value.name
         case str() if len(value) > LONGEST_CELL:
-            return f"{value[:LONGEST_CELL]}… [cut: {len(value)} characters in all]"
+            return cut(value, LONGEST_CELL)
         case float() | Decimal() if not Decimal(value).is_finite():
             return str(Decimal(value))
         case Decimal():

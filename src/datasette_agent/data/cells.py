@@ -3,6 +3,8 @@
 import math
 import re
 
+from ..common import cut
+
 Stored = int | float | str | bytes | None
 Cell = int | float | str | None
 
@@ -13,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
 def to_cell(value: Stored, longest: int) -> Cell:
     """A value that JSON can carry. Whatever is left out is marked, with its size."""
     if isinstance(value, str):
-        return value if len(value) <= longest else f"{value[:longest]}… [cut: {len(value)} characters in all]"
+        return cut(value, longest)
     if isinstance(value, bytes):
         return f"<BLOB: {len(value)} bytes>"
     if isinstance(value, float) and math.isinf(value):

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ..common import Json, compact, encodable
+from ..common import Json, compact, cut, encodable
 
 MODEL_CHARACTERS = 10_000
 TRUNCATED = "agent_output_truncated"
@@ -54,16 +54,12 @@ def shrink(text: str, limit: int) -> str:
             else:
                 high = middle - 1
         return best or compact({"start": text[: limit // 2], TRUNCATED: True})
-    return _cut(text, limit)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}… [cut: {len(text)} characters in all]"
+    return cut(text, limit)
 
 
 def _pruned(value: Any, size: int, depth: int) -> Any:
     if isinstance(value, str):
-        return _cut(value, max(size, 80))
+        return cut(value, max(size, 80))
     if depth > 20:
         return "…"
     if isinstance(value, dict):

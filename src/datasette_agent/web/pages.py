@@ -23,6 +23,7 @@ from .conversations import listed
 from .documents import own_document
 from .explorer import own_report
 from .feed import shown_page
+from .responses import site_page
 from .visit import Visit
 
 
@@ -99,8 +100,7 @@ async def _page(visit: Visit, view: str, title: str | None, chat: Json | None = 
         "suggestions": settings_of(datasette).suggestions,
         "temporary": visit.agent.storage.is_temporary,
     }
-    context = {"boot": boot, "chat_title": title}
-    return Response.html(await datasette.render_template("agent.html", context, visit.request, "agent"))
+    return await site_page(visit, "agent.html", {"boot": boot, "chat_title": title})
 
 
 @functools.cache

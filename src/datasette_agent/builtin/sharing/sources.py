@@ -4,10 +4,8 @@ import asyncio
 import json
 from typing import Any
 
-from datasette.resources import TableResource
-
 from ...common import Actor
-from ...data.access import every_database
+from ...data.access import every_database, may
 from ...data.ranking import TableKey
 from ...runtime.log import Log
 from ...storage import storage_of
@@ -91,9 +89,7 @@ async def may_read(datasette: Any, reader: Actor, sources: set[TableKey]) -> boo
     for database, table in sources:
         if not (seen := databases.get(database)) or table in seen.hidden:
             return False
-        resource = TableResource(database, table)  # the rules for its name still hold when a table is gone
-        if table not in seen.tables and not await datasette.allowed(
-            action="view-table", resource=resource, actor=reader
-        ):
+        # The rules for its name still hold when a table is gone.
+        if table not in seen.tables and not await may(datasette, reader, "view-table", database, table):
             return False
     return True

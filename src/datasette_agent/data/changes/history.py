@@ -5,10 +5,9 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from datasette.resources import DatabaseResource, TableResource
-
 from ...common import Actor, actor_id
 from ...settings import settings_of
+from ..access import may
 from ..errors import DataError
 from .ledger import Change, ledger_of
 from .undo import Undo
@@ -41,10 +40,7 @@ class Viewer:
 
     async def _allowed(self, action: str, database: str, table: str | None) -> bool:
         if (action, database, table) not in self._answers:
-            resource = TableResource(database, table) if table else DatabaseResource(database)
-            self._answers[action, database, table] = await self.datasette.allowed(
-                action=action, resource=resource, actor=self.actor
-            )
+            self._answers[action, database, table] = await may(self.datasette, self.actor, action, database, table)
         return self._answers[action, database, table]
 
 
