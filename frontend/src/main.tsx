@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { App } from "./App";
+import { App } from "./conversation/App";
 import { boot } from "./boot";
 import { chat } from "./chat";
 import { Runs } from "./runs/Runs";

@@ -48,7 +48,7 @@ export function formatter(name: string, cells: Cell[], locale?: string): (cell: 
   const isLabel = isLabelName(name) || (areYears && numbers.length > 1);
   // Binary noise may be dropped, but never a digit within the decimals that can be shown.
   const fits = (number: number, places: number) =>
-    Math.abs(number - +number.toFixed(places)) <= Math.min(Math.abs(number) * 1e-13, 0.5 / 10 ** MOST_DECIMALS);
+    Math.abs(number - +number.toFixed(places)) <= Math.min(Math.abs(number) * 1e-11, 0.5 / 10 ** MOST_DECIMALS);
   let places = 0;
   while (places < MOST_DECIMALS && !numbers.every((number) => fits(number, places))) places++;
   const useGrouping = !isLabel;
@@ -98,4 +98,10 @@ export function rowPath(key: Cell[]): string | undefined {
       .join("");
   const encode = (cell: Cell) => `${cell}`.replace(/[^\w -]/gu, escape).replaceAll(" ", "+");
   return key.every(isWhole) ? key.map(encode).join(",") : undefined;
+}
+
+export function when(at: string) {
+  const date = new Date(at);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString([], isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
 }

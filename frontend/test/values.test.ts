@@ -47,3 +47,7 @@ test("a result with Python's NaN or Infinity keeps its other keys", () => {
   });
   assert.equal(parseExactly("NaN is not a number"), "NaN is not a number");
 });
+
+test("the noise of a long sum is dropped", () => {
+  assert.equal(formatter("amount", [33927.04000000372], "en-US")(33927.04000000372), "33,927.04");
+});

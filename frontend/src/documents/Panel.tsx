@@ -1,11 +1,11 @@
 // A document, beside the chat or on a page of its own.
 import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
-import { Dialog, DialogForm } from "../Dialog";
+import { Dialog, DialogForm } from "../ui/Dialog";
 import { request } from "../http";
-import { Markdown } from "../Markdown";
-import { Menu } from "../Menu";
-import { Share } from "../Share";
+import { Markdown } from "../ui/Markdown";
+import { Menu } from "../ui/Menu";
+import { Share } from "../ui/Share";
 import { Editor } from "./editor";
 import { Citation, ReportBar } from "./Report";
 import { SqlPreview } from "./SqlPreview";

@@ -2,7 +2,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { rowsOf } from "../charts/chart";
-import { CloseButton, Dialog, Problem } from "../Dialog";
+import { CloseButton, Dialog, Problem } from "../ui/Dialog";
 import { request } from "../http";
 import { ResultTable } from "../results/ResultTable";
 import { fetchOutput } from "../results/source";

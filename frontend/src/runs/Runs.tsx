@@ -2,8 +2,9 @@
 import { useState } from "preact/hooks";
 import { boot } from "../boot";
 import { explain, isSend, request } from "../http";
-import { Markdown } from "../Markdown";
-import { when } from "../Sidebar";
+import { Markdown } from "../ui/Markdown";
+import { Problem } from "../ui/Dialog";
+import { when } from "../values";
 import { usePolled } from "../usePolled";
 
 const STATUSES = {
@@ -108,11 +109,7 @@ export function Runs() {
             <input type="checkbox" checked={mayAsk} onChange={() => setMayAsk(!mayAsk)} />
             May ask me. It then waits for your approval; otherwise it cannot change data.
           </label>
-          {problem && (
-            <p class="agent-problem" role="alert">
-              {problem}
-            </p>
-          )}
+          <Problem text={problem} />
           <button class="agent-button agent-primary">Start</button>
         </form>
         {listing?.delay && (

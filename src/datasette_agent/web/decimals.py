@@ -19,7 +19,7 @@ def _column(cells: Sequence[object]) -> list[object]:
 
 def _fits(number: float, places: int) -> bool:
     """Binary noise may be dropped, but never a digit within the decimals that can be shown."""
-    return bool(abs(number - round(number, places)) <= min(abs(number) * 1e-13, 0.5 / 10**MOST_DECIMALS))
+    return bool(abs(number - round(number, places)) <= min(abs(number) * 1e-11, 0.5 / 10**MOST_DECIMALS))
 
 
 def _with_places(number: float, places: int) -> Decimal:

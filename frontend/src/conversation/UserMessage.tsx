@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { boot } from "./boot";
-import { chat } from "./chat";
-import { Problem } from "./Dialog";
-import { explain, isSend, request } from "./http";
-import type { Message } from "./log";
+import { boot } from "../boot";
+import { chat } from "../chat";
+import { Problem } from "../ui/Dialog";
+import { explain, isSend, request } from "../http";
+import type { Message } from "../log";
 
 function Rewriting({ message, onCancel }: { message: Message; onCancel: () => void }) {
   const box = useRef<HTMLTextAreaElement>(null);

@@ -1,13 +1,13 @@
 // The conversation's title, and what can be done with it as a whole.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { boot } from "./boot";
-import { chat } from "./chat";
-import { Dialog, DialogForm } from "./Dialog";
-import { request } from "./http";
-import { Menu } from "./Menu";
-import { Share } from "./Share";
-import { describeUsage } from "./usage";
+import { boot } from "../boot";
+import { chat } from "../chat";
+import { Dialog, DialogForm } from "../ui/Dialog";
+import { request } from "../http";
+import { Menu } from "../ui/Menu";
+import { Share } from "../ui/Share";
+import { describeUsage } from "../usage";
 
 async function rename(form: FormData) {
   chat.title = (await request<{ title: string }>(`${chat.url}/rename`, { title: form.get("title") })).title;

@@ -1,14 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { boot, type History } from "./boot";
-import { chat } from "./chat";
-import { Problem } from "./Dialog";
-import { explain, request } from "./http";
-
-export function when(at: string) {
-  const date = new Date(at);
-  const isToday = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
-}
+import { boot, type History } from "../boot";
+import { chat } from "../chat";
+import { Problem } from "../ui/Dialog";
+import { explain, request } from "../http";
+import { when } from "../values";
 
 type Listed = History["conversations"][number] & { message?: number | null; snippet?: string };
 

@@ -1,14 +1,14 @@
 import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
-import { boot } from "./boot";
-import { Status } from "./runs/Runs";
+import { boot } from "../boot";
+import { Status } from "../runs/Runs";
 import { CallView } from "./CallView";
-import { chat } from "./chat";
-import type { Call, Notice, Turn } from "./log";
-import { Markdown } from "./Markdown";
-import { describeUsage, type Usage } from "./usage";
+import { chat } from "../chat";
+import type { Call, Notice, Turn } from "../log";
+import { Markdown } from "../ui/Markdown";
+import { describeUsage, type Usage } from "../usage";
 import { UserMessage } from "./UserMessage";
-import { CopyButton } from "./CopyButton";
+import { CopyButton } from "../ui/CopyButton";
 
 export function Notices({ notices }: { notices: Notice[] }) {
   return (

@@ -2,17 +2,17 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { AskedView } from "./AskedView";
-import { boot } from "./boot";
-import { chartOf, rowsOf } from "./charts/chart";
-import { ChartView } from "./charts/ChartView";
-import { chat } from "./chat";
-import type { Call } from "./log";
-import { PluginHtml } from "./PluginHtml";
-import { ResultTable } from "./results/ResultTable";
-import { SaveQuery } from "./results/SaveQuery";
-import { Sql } from "./results/Sql";
-import { SqlEditor } from "./results/SqlEditor";
-import { parseExactly, pretty } from "./values";
+import { boot } from "../boot";
+import { chartOf, rowsOf } from "../charts/chart";
+import { ChartView } from "../charts/ChartView";
+import { chat } from "../chat";
+import type { Call } from "../log";
+import { PluginHtml } from "../ui/PluginHtml";
+import { ResultTable } from "../results/ResultTable";
+import { SaveQuery } from "../results/SaveQuery";
+import { Sql } from "../results/Sql";
+import { SqlEditor } from "../results/SqlEditor";
+import { parseExactly, pretty } from "../values";
 
 /** The SQL so far, from arguments that are still arriving. */
 function growingSql(text: string): string | undefined {
@@ -152,10 +152,10 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
       ))}
       {typeof output?.change_id === "string" && output.effect ? (
         <div class="agent-row">
-          <span>✓ {output.undid ? "Undone" : "Applied"}.</span>
+          <span>✓ {output.is_redo ? "Redone" : output.undid ? "Undone" : "Applied"}.</span>
           {output.can_undo && (
             <button class="agent-button" onClick={() => chat.send(`/undo ${output.change_id}`)}>
-              {output.undid ? "Redo" : "Undo"}
+              {output.undid && !output.is_redo ? "Redo" : "Undo"}
             </button>
           )}
         </div>

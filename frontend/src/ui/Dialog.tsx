@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain } from "./http";
+import { explain } from "../http";
 
 /** The browser keeps the focus inside it, closes it on Escape, and then gives the focus back. */
 export function Dialog({

@@ -1,11 +1,11 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { boot } from "./boot";
-import { chat } from "./chat";
+import { boot } from "../boot";
+import { chat } from "../chat";
 import { onDatabase, useTableCompletion } from "./completion";
-import { Problem } from "./Dialog";
-import { AttachButton, Uploads } from "./files/Uploads";
-import { isSend } from "./http";
-import type { Page } from "./log";
+import { Problem } from "../ui/Dialog";
+import { AttachButton, Uploads } from "../files/Uploads";
+import { isSend } from "../http";
+import type { Page } from "../log";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
 const draftKey = () => `datasette-agent:${location.pathname}`;

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { CopyButton } from "./CopyButton";
 import { CloseButton, Dialog, Problem } from "./Dialog";
-import { explain, request } from "./http";
+import { explain, request } from "../http";
 
 interface Sharing {
   url: string | null;

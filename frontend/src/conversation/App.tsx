@@ -1,9 +1,9 @@
 import { useEffect, useReducer, useRef, useState } from "preact/hooks";
 import { Announcer } from "./Announcer";
-import { boot } from "./boot";
-import { chat } from "./chat";
+import { boot } from "../boot";
+import { chat } from "../chat";
 import { Composer } from "./Composer";
-import { Panel } from "./documents/Panel";
+import { Panel } from "../documents/Panel";
 import { Header } from "./Header";
 import { useScrolling } from "./scrolling";
 import { Sidebar } from "./Sidebar";
