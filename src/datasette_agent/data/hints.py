@@ -40,7 +40,7 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
     if missing := re.search(r"value for binding parameter [:@$]?(\w+)", message):
         return DataError(f'No value was given for the parameter :{missing[1]}. Pass params={{"{missing[1]}": …}}.')
     if "has no name" in message:
-        return DataError("Do not use ?. Write the value into the SQL, or use named parameters such as :country.")
+        return DataError("Do not use ? as a parameter. Write the value into the SQL.")
     if _FOREIGN_DATE_FUNCTION.fullmatch(message):
         return DataError(
             f"{message}. SQLite has strftime('%Y-%m', x), date(x, '+1 day'), julianday(x) and date('now')."
