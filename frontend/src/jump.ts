@@ -12,6 +12,17 @@ const FORM = `<form style="display:grid;gap:.5rem;padding:.5rem">
 <button style="justify-self:end;font:inherit;padding:.35rem 1rem;border:0;border-radius:6px;background:#276890;color:#fff"
 >Start chat</button></form>`;
 
+const dataPage = document.body.matches(".db, .table, .row, .query") ? location.pathname + location.search : "";
+
+/** The menu's "Ask the agent: …" is a link from the server, which cannot know the page that it is shown on. */
+function carryPage() {
+  const key = `datasette-agent:page:${AGENT_ROOT}`;
+  const [asked, from] = [new URLSearchParams(location.search), sessionStorage.getItem(key)];
+  addEventListener("pagehide", () => sessionStorage.setItem(key, dataPage));
+  if (from && location.pathname === AGENT_ROOT && asked.has("message") && !asked.has("page"))
+    location.replace(`${location.href}&page=${encodeURIComponent(from)}`);
+}
+
 function render(node: HTMLElement) {
   node.innerHTML = FORM;
   const form = node.querySelector("form")!;
@@ -21,7 +32,7 @@ function render(node: HTMLElement) {
     form.querySelector("p")!,
   ];
   const include = form.querySelector("input")!;
-  include.checked = document.body.matches(".db, .table, .row, .query");
+  include.checked = !!dataPage;
   include.parentElement!.style.display = include.checked ? "" : "none";
   box.onkeydown = (event) => {
     if (event.key !== "Escape") event.stopPropagation(); // the menu has its own use for Enter and the arrows
@@ -37,7 +48,7 @@ function render(node: HTMLElement) {
       const url = `${AGENT_ROOT}/${await createConversation(AGENT_ROOT)}`;
       await request(`${url}/stream`, {
         message: box.value,
-        page: include.checked ? location.pathname + location.search : undefined,
+        page: include.checked ? dataPage : undefined,
       });
       location.href = url;
     } catch (error) {
@@ -57,3 +68,4 @@ function register(manager: any) {
 const manager = (window as any).__DATASETTE__;
 if (manager) register(manager);
 else document.addEventListener("datasette_init", (event) => register((event as CustomEvent).detail));
+carryPage();

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import asdict
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from datasette import Response
 from datasette.jump import JumpSQL
@@ -51,9 +51,8 @@ async def jump_items(datasette: Any, request: Any) -> list[Any]:
         hits = await _hits(Visit(datasette, request), limit=JUMP_HITS)
     except StorageError:  # the rest of that menu does not need our state
         return []
-    query, origin = request.args["q"], urlsplit(request.headers.get("referer", ""))
-    asked = urlencode({"message": query, "page": f"{origin.path}?{origin.query}".removesuffix("?")})
-    url = datasette.urls.path(f"/-/agent?{asked}")
+    query = request.args["q"]
+    url = datasette.urls.path(f"/-/agent?{urlencode({'message': query})}")
     ask = JumpSQL.menu_item(label=f"Ask the agent: {query}", url=url, description="Start a chat", item_type="question")
     return [ask] * (" " in query.strip()) + [
         JumpSQL.menu_item(
