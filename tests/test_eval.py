@@ -7,6 +7,7 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
+import llm
 import pytest
 from click.testing import CliRunner
 from datasette.cli import cli
@@ -50,6 +51,7 @@ def lines(questions):
 
 @pytest.fixture
 def command(model):
+    llm.plugins.load_plugins()
     before = llm_plugins.get_plugins()
 
     def invoke(*arguments):

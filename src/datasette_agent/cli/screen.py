@@ -30,7 +30,7 @@ def printable(text: object) -> str:
     return _CONTROL.sub("\ufffd", encodable(str(text)).replace("\r\n", "\n"))
 
 
-def _text(text: object, style: str = "") -> Text:
+def as_text(text: object, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
@@ -50,28 +50,28 @@ class Screen:
         self._is_command = False
 
     def hint(self, text: str) -> None:
-        self._out.print(_text(text, "dim"))
+        self._out.print(as_text(text, "dim"))
 
     def error(self, text: str) -> None:
-        self._errors.print(_text(f"Error: {text}", "red"))
+        self._errors.print(as_text(f"Error: {text}", "red"))
 
     def question(self, prompt: str, detail: str, options: list[str]) -> None:
         console = self._errors if self._out.quiet else self._out
-        console.print(_text(prompt, "bold"))
+        console.print(as_text(prompt, "bold"))
         for line in [*detail.strip().splitlines(), *(f"{number}. {o}" for number, o in enumerate(options, 1))]:
-            console.print(_text(f"  {line}"))
+            console.print(as_text(f"  {line}"))
 
     def recap(self, entries: list[Entry]) -> None:
         for entry in entries:
             if isinstance(entry.event, MessageSent):
-                self._out.print(_text(f"> {entry.event.text}", "bold"))
+                self._out.print(as_text(f"> {entry.event.text}", "bold"))
             self._show(entry)
 
     @contextmanager
     def showing_turn(self) -> Iterator[Callable[[list[Update]], None]]:
         """What is still arriving is redrawn below what is finished."""
         status = "Thinking…"
-        live = Live(Spinner("dots", _text(status, "dim")), console=self._out, transient=True)
+        live = Live(Spinner("dots", as_text(status, "dim")), console=self._out, transient=True)
 
         def show(updates: list[Update]) -> None:
             nonlocal status
@@ -79,7 +79,7 @@ class Screen:
                 status = self._show(update) or status
             if updates and self.is_terminal:
                 tail = "\n".join(self._draft.splitlines()[-self._out.height // 2 :])
-                live.update(self._markdown(tail) if tail else Spinner("dots", _text(status, "dim")))
+                live.update(self._markdown(tail) if tail else Spinner("dots", as_text(status, "dim")))
 
         self._draft = ""
         if self.is_terminal:
@@ -132,46 +132,46 @@ class Screen:
             self._out.print(self._markdown(text))
 
     def _markdown(self, text: str) -> RenderableType:
-        return Markdown(printable(text), hyperlinks=False) if self.is_terminal else _text(text)
+        return Markdown(printable(text), hyperlinks=False) if self.is_terminal else as_text(text)
 
     def _step(self, summary: Summary, arguments: Json) -> None:
         if summary.error and self._is_command:
             return  # it becomes the command's own error
-        self._out.print(Text("● ", "red" if summary.error else "green") + _text(summary.sentence, "dim"))
-        details = [_text(arguments["sql"], "cyan")] if "sql" in arguments and not self._is_command else []
-        details += [_text(compact(arguments["params"]), "cyan")] if arguments.get("params") else []
-        details += [_text(summary.error, "red")] if summary.error else []
+        self._out.print(Text("● ", "red" if summary.error else "green") + as_text(summary.sentence, "dim"))
+        details = [as_text(arguments["sql"], "cyan")] if "sql" in arguments and not self._is_command else []
+        details += [as_text(compact(arguments["params"]), "cyan")] if arguments.get("params") else []
+        details += [as_text(summary.error, "red")] if summary.error else []
         shown: list[RenderableType] = list(details)
         if summary.rows is not None:
             rows = summary.rows[:ROWS_ON_SCREEN] if self.is_terminal and not self._is_command else summary.rows
             shown.append(self._table(summary.value["columns"], rows))
             more = f"… and {plural(len(summary.rows) - len(rows), 'more row')}" if len(rows) < len(summary.rows) else ""
             shown += [
-                _text(note, "dim") for note in (more, summary.value.get("note"), summary.value.get("hint")) if note
+                as_text(note, "dim") for note in (more, summary.value.get("note"), summary.value.get("hint")) if note
             ]
         for renderable in shown:
             self._out.print(Padding(renderable, (0, 0, 0, 2), expand=False))
 
     def _table(self, names: list[str], rows: list[list[Any]]) -> Table:
-        cells = [[_cell(value) for value in row] for row in rows]
+        cells = [[cell_text(value) for value in row] for row in rows]
         widths = [min(max(map(len, column)), NARROWEST_COLUMN) + 3 for column in zip(names, *cells, strict=True)]
         if sum(widths) > self._out.width:  # one field to a line, since the columns would be too thin to read
             table = Table(Column(style="bold"), Column(overflow="fold"), show_header=False, box=box.ROUNDED)
             for row in cells:
                 for name, cell in zip(names, row, strict=True):
-                    table.add_row(_text(name), cell)
+                    table.add_row(as_text(name), cell)
                 table.add_section()
             return table
         table = Table(box=box.ROUNDED, border_style="dim")
         for index, name in enumerate(names):
             is_numeric = all(not isinstance(row[index], str) for row in rows)
-            table.add_column(_text(name), justify="right" if is_numeric else "left", overflow="fold")
+            table.add_column(as_text(name), justify="right" if is_numeric else "left", overflow="fold")
         for row in cells:
             table.add_row(*row)
         return table
 
 
-def _cell(value: object) -> Text:
+def cell_text(value: object) -> Text:
     if value is None:
         return Text("NULL", "dim italic")
-    return _text(float(f"{value:.14g}") if isinstance(value, float) else value)  # without binary noise
+    return as_text(float(f"{value:.14g}") if isinstance(value, float) else value)  # without binary noise

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ...common import compact, plural
 from ...data.cells import Cell
-from ..screen import _cell, _text
+from ..screen import as_text, cell_text
 from .grading import Grade, Sample
 from .scores import Scores
 
@@ -25,7 +25,7 @@ PIPE_WIDTH = 120
 
 
 def say(text: str) -> None:
-    Console(stderr=True, soft_wrap=True).print(_text(text))
+    Console(stderr=True, soft_wrap=True).print(as_text(text))
 
 
 @contextmanager
@@ -66,10 +66,10 @@ def show_report(scores: Scores) -> None:
             errors.setdefault(grade.reason, []).append(str(grade.question.line))
     for reason, lines in errors.items():
         where = f"\nLine{'s' * (len(lines) > 1)} {', '.join(lines)} could not be judged: "
-        console.print(Text(where, "yellow") + _text(reason), soft_wrap=True)
+        console.print(Text(where, "yellow") + as_text(reason), soft_wrap=True)
     console.line()
     for name, value in _figures(scores).items():
-        console.print(Text(f"{name:<13}", "bold") + _text(value), soft_wrap=True)
+        console.print(Text(f"{name:<13}", "bold") + as_text(value), soft_wrap=True)
 
 
 def _figures(scores: Scores) -> dict[str, str]:
@@ -105,15 +105,15 @@ def _miss(grade: Grade, width: int) -> RenderableType:
     sides = beside if is_wide else Group(given, right)
     cut_short = {"step_limit": " It was stopped at max_steps.", "repeating": " It was stopped for repeating a call."}
     reason = f"{grade.reason}{cut_short.get(attempt.outcome, '')}"
-    return Group(_text(f"Line {grade.question.line}: {grade.question.text}", "bold"), _text(reason, "red"), sides)
+    return Group(as_text(f"Line {grade.question.line}: {grade.question.text}", "bold"), as_text(reason, "red"), sides)
 
 
 def _side(title: str, sql: str, sample: Sample | None, width: int) -> RenderableType:
-    parts: list[RenderableType] = [Text(title, "bold"), _text(sql.strip(), "cyan")]
+    parts: list[RenderableType] = [Text(title, "bold"), as_text(sql.strip(), "cyan")]
     if sample:
         names, rows = sample.columns[: max(width // NARROWEST_COLUMN, 1)], sample.rows[:SHOWN_ROWS]
         longest = width // len(names) * 2
-        table = Table(*(Column(_text(name), overflow="fold") for name in names), box=box.ROUNDED, border_style="dim")
+        table = Table(*(Column(as_text(name), overflow="fold") for name in names), box=box.ROUNDED, border_style="dim")
         for row in rows:
             table.add_row(*(_value(value, longest) for value in row[: len(names)]))
         left_out = {"more row": sample.row_count - len(rows), "more column": len(sample.columns) - len(names)}
@@ -123,14 +123,14 @@ def _side(title: str, sql: str, sample: Sample | None, width: int) -> Renderable
 
 def _value(value: Cell, length: int) -> Text:
     """Text that looks like a number is quoted, since it does not equal that number."""
-    shown = _cell(f"'{value}'" if isinstance(value, str) and re.fullmatch(r"-?[\d.]+", value) else value)
+    shown = cell_text(f"'{value}'" if isinstance(value, str) and re.fullmatch(r"-?[\d.]+", value) else value)
     shown.truncate(length, overflow="ellipsis")
     return shown
 
 
 def _brief(text: str, length: int = 100) -> Text:
     line = " ".join(text.split())
-    return _text(line if len(line) <= length else f"{line[: length - 1]}…")
+    return as_text(line if len(line) <= length else f"{line[: length - 1]}…")
 
 
 def _duration(seconds: float) -> str:
