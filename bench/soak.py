@@ -19,7 +19,7 @@ from datasette_agent.testing import Reply, Turn, call
 
 from .rig import Site
 
-TURNS, USERS, KILLS = int(os.environ.get("TURNS", "10000")), 50, 10
+TURNS, KILLS, USERS = int(os.environ.get("TURNS", "10000")), int(os.environ.get("KILLS", "10")), 50
 QUERY = "select BillingCountry as country, sum(Total) as total from Invoice group by 1"
 FAULTS = [
     Reply("Overloaded", status=500),
