@@ -4,6 +4,7 @@ import functools
 import re
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..data.access import Visible
 from ..data.catalog import ColumnFacts, TableFacts
@@ -21,6 +22,8 @@ CATEGORY_VALUES, CATEGORY_CHARACTERS = 25, 350
 TERSE_CHARACTERS = 100
 LONGEST_SAMPLE = 32
 LONGEST_FACTS = 1_500
+# Weak, since every write brings new facts, and a cache would keep the old ones with all their values.
+_FACTS_LINES: WeakKeyDictionary[TableFacts, dict[Table, str]] = WeakKeyDictionary()
 _SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
 
 
@@ -107,9 +110,15 @@ def _held(name: str, facts: ColumnFacts, rows: int, terse: bool) -> str:
     return f"{as_written(name)} e.g. {', '.join(map(_value, samples[: 3 if is_category else 1]))}" if samples else ""
 
 
-@functools.lru_cache(maxsize=8192)
 def facts_line(table: Table, facts: TableFacts, words: frozenset[str] | None = None) -> str:
     """With a question's `words`, the columns that they do not name give only short categories and the form of dates."""
+    if words is not None:
+        return _facts_line(table, facts, words)
+    lines = _FACTS_LINES.setdefault(facts, {})
+    return lines.get(table) or lines.setdefault(table, _facts_line(table, facts, None))
+
+
+def _facts_line(table: Table, facts: TableFacts, words: frozenset[str] | None) -> str:
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
     parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS
