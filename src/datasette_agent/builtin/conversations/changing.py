@@ -12,8 +12,7 @@ from ...storage import Connection
 from .reading import whole_log
 
 LONGEST_TITLE = 200
-_DELETIONS = (  # the first waits for any append that is under way, and holds off the next
-    "update datasette_agent_conversations set title = null where id = ?",
+_DELETIONS = (
     "delete from datasette_agent_events where conversation = ?",
     "delete from datasette_agent_search where conversation = ?",
     "delete from datasette_agent_shares where subject = ?",

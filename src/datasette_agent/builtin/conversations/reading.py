@@ -25,11 +25,11 @@ def outline_page(connection: Connection, conversation: str, after: int) -> list[
     return [Entry(seq, at, parse_event(json.loads(data)) if data else _BLANK_RESULT) for seq, at, data in rows]
 
 
-async def outline(storage: Storage, conversation: str, after: int = 0) -> list[Entry]:
+async def outline(storage: Storage, conversation: str) -> list[Entry]:
     """Without what is large: notes and questions are left out, and results are blank."""
     entries: list[Entry] = []
     while True:
+        after = entries[-1].seq if entries else 0
         entries += (page := await storage.read(partial(outline_page, conversation=conversation, after=after)))
         if len(page) < PAGE:
             return entries
-        after = page[-1].seq

@@ -41,11 +41,10 @@ def _texts(entries: list[Entry]) -> Iterator[tuple[int, str]]:
     turn = 0
     for entry in entries:
         match event := entry.event:
+            case MessageSent() if event.run:
+                yield entry.seq, event.text.partition("\n\n")[0]  # the rest is our briefing
             case MessageSent():
-                yield (
-                    entry.seq,
-                    event.text.partition("\n\n")[0] if event.run else event.text,
-                )  # the rest is our briefing
+                yield entry.seq, event.text
             case TurnStarted():
                 turn = event.message
             case Replied():

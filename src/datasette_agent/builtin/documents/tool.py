@@ -47,7 +47,8 @@ async def document(
             return {"documents": listed} | ({} if command == "view" else {"error": f"{command} needs an id."})
         else:
             found = await library.find(record.owner, id)
-            before = (await library.texts.read(found.id)).content
+            if found.kind == "markdown" and command != "view":
+                before = (await library.texts.read(found.id)).content
             result = await (
                 save_back(context, found, given.get("query"))
                 if command == "save"

@@ -66,7 +66,8 @@ class Traces:
             match event:
                 case MessageSent():
                     (self.prose if event.run else self._accounted).append(event.text)
-                    self.tables.update((event.page.database, t) for t in event.page.tables) if event.page else None
+                    if page := event.page:
+                        self.tables.update((page.database, table) for table in page.tables)
                 case TurnStarted():
                     has_queried = False
                 case Briefed():
@@ -108,9 +109,10 @@ class Traces:
         if finished.name in LOOK_UPS:
             for found in result.get("values", ()):
                 self._told.update(((found["database"], found["table"]), _phrase(value)) for value in found["values"])
-            return None
+            return
         if finished.name not in _UNDERSTOOD:  # a plugin's tool may have read anything
-            return self.add_everything()
+            self.add_everything()
+            return
         about = result.get("_query") or {}
         database = str(about.get("database") or arguments.get("database") or "_memory")
         for sql in _leaves([arguments.get("sql"), arguments.get("statements")]):
@@ -123,4 +125,3 @@ class Traces:
         self._accounted += _leaves(summary.rows)
         self._exact += _leaves([summary.error, result.get("effect"), result.get("hint"), arguments.get("table")])
         self.prose += _leaves(None if about else arguments)
-        return None
