@@ -18,10 +18,10 @@ from ..common import Json
 from ..data.catalog import catalog_of
 from ..data.errors import DataError
 from ..runtime import requests
-from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation, Update
 from ..runtime.events import Caller, Entry, Replied
 from ..runtime.log import owner_of
+from ..runtime.refused import Refused
 from .keyboard import Keyboard
 from .model_choice import ModelChoice, missing_plugin_hint
 from .report import Report

@@ -12,7 +12,7 @@ from ..common import Json
 from ..data.errors import DataError
 from ..data.files import is_data_file
 from ..internals.datasette import build_instance, start_instance
-from ..runtime.agent import Refused
+from ..runtime.refused import Refused
 from ..storage import StorageError
 from . import HOW_TO_READ
 

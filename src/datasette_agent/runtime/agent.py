@@ -19,6 +19,7 @@ from .endings import ending
 from .events import Caller, Command, Event, MessageSent, Page, TurnEnded, TurnResumed, TurnStarted
 from .log import LEASE_SECONDS, Record
 from .peers import Relay
+from .refused import Refused
 from .state import State, Turn
 
 LONGEST_MESSAGE = 200_000
@@ -29,14 +30,6 @@ RESUME_WITHIN = timedelta(hours=1)  # after that, the stored actor may no longer
 ABANDONED = "This turn was interrupted when the agent stopped running."
 
 logger = logging.getLogger(__name__)
-
-
-class Refused(Exception):
-    """A request that the conversation cannot take. `details` go to an HTTP client beside the message."""
-
-    def __init__(self, message: str, status: int = 400, **details: object) -> None:
-        super().__init__(message)
-        self.status, self.details = status, details
 
 
 class Agent:

@@ -3,10 +3,11 @@
 from typing import NoReturn
 
 from ..common import Json, encodable_json
-from .agent import Agent, Refused
+from .agent import Agent
 from .conversation import Conversation
 from .endings import unfinished_task
 from .events import Caller, Claimed, Event, Settled
+from .refused import Refused
 from .state import Request, State
 
 LONGEST_ANSWER = 100_000

@@ -14,7 +14,7 @@ from ..builtin.conversations.reading import outline
 from ..builtin.conversations.search import Hit, search
 from ..builtin.sharing.sources import keep_sources
 from ..common import Json
-from ..runtime.agent import Refused
+from ..runtime.refused import Refused
 from ..runtime.usage import Usage, usage_by_turn
 from ..storage import StorageError
 from .visit import Visit

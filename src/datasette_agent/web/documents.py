@@ -20,8 +20,8 @@ from ..common import Json
 from ..data.reader import LONGEST_SQL
 from ..data.sqltext import parameter_names
 from ..edit import Editable, MergeConflict
-from ..runtime.agent import Refused
 from ..runtime.events import Command
+from ..runtime.refused import Refused
 from . import standalone
 from .report_export import report_html
 from .responses import exactly, html_file, site_page, text_file

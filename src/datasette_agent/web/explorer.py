@@ -14,7 +14,7 @@ from ..builtin.services import supervisor_of
 from ..common import Json, compact, encodable
 from ..data.access import one_database
 from ..data.errors import DataError
-from ..runtime.agent import Refused
+from ..runtime.refused import Refused
 from .report_export import report_html, report_markdown
 from .responses import exactly, html_file, site_page, text_file
 from .visit import Visit

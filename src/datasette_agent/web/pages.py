@@ -14,9 +14,9 @@ from ..builtin.services import supervisor_of
 from ..common import BACKGROUND, CHAT, Json, actor_id, per_instance
 from ..data.access import permitted_databases, queryable
 from ..data.errors import DataError
-from ..runtime.agent import Refused
 from ..runtime.failures import Failure
 from ..runtime.models import NO_MODEL, models_of
+from ..runtime.refused import Refused
 from ..settings import settings_of
 from .api import entries_page
 from .conversations import listed

@@ -20,8 +20,8 @@ from ..builtin.steps import summarize
 from ..common import Json, encodable
 from ..data.keys import keys_in
 from ..data.reader import Query, export_csv, select
-from ..runtime.agent import Refused
 from ..runtime.events import CallFinished, Command, Replied
+from ..runtime.refused import Refused
 from .responses import attachment, exactly
 from .streams import turn_stream
 from .visit import Visit

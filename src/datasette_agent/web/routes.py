@@ -10,8 +10,8 @@ from datasette.views.base import DatasetteError
 from ..common import BACKGROUND, CHAT, EXPLORE, actor_id
 from ..data.errors import DataError
 from ..edit import EditError, NotFound
-from ..runtime.agent import Refused
 from ..runtime.log import Deleted
+from ..runtime.refused import Refused
 from ..storage import StorageError
 from . import api, changes, conversations, documents, explorer, exports, pages, results, runs, sharing, uploads
 from .visit import Visit

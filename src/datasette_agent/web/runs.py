@@ -7,7 +7,7 @@ from datasette import Response
 from ..builtin.runs.records import Run
 from ..builtin.services import supervisor_of
 from ..common import Json, actor_id
-from ..runtime.agent import Refused
+from ..runtime.refused import Refused
 from .visit import Visit
 
 

@@ -9,7 +9,7 @@ from ..builtin.results import render
 from ..builtin.sharing.links import links_of
 from ..builtin.sharing.sources import document_with_id, may_read, sources_of
 from ..common import actor_id
-from ..runtime.agent import Refused
+from ..runtime.refused import Refused
 from . import standalone
 from .documents import document_html, own_document
 from .transcript import conversation_html

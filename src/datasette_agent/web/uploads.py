@@ -17,8 +17,8 @@ from ..data.files import format_of
 from ..data.files.staging import stage
 from ..data.files.tables import names_for, table_name
 from ..data.files.uploads import discard_uploads, make_upload_folder, staged_upload
-from ..runtime.agent import Refused
 from ..runtime.events import Command
+from ..runtime.refused import Refused
 from ..settings import settings_of
 from .streams import Frame, event_stream, turn_stream
 from .visit import Visit

@@ -10,11 +10,11 @@ from itsdangerous import BadSignature, Signer
 from ..builtin.runs.records import Run
 from ..builtin.services import agent_of, supervisor_of
 from ..common import Actor, Json, actor_id, encodable
-from ..runtime.agent import Refused
 from ..runtime.conversation import Conversation
 from ..runtime.events import Caller
 from ..runtime.log import Record, owner_of
 from ..runtime.models import NOT_YOURS, models_of
+from ..runtime.refused import Refused
 
 COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
 

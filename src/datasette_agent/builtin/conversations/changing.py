@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ...common import encodable, new_id
 from ...data.files.uploads import discard_uploads
-from ...runtime.agent import Agent, Refused
+from ...runtime.agent import Agent
 from ...runtime.events import Caller, Entry, MessageSent, TurnStarted
 from ...runtime.log import Deleted, Record, insert_conversation, insert_entries
+from ...runtime.refused import Refused
 from ...storage import Connection
 from .reading import whole_log
 

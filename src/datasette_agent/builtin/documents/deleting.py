@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...runtime.agent import Refused
+from ...runtime.refused import Refused
 from ...storage import Connection, storage_of
 from ..explorer.reports import reports_of
 from ..services import supervisor_of

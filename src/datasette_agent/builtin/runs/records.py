@@ -5,8 +5,8 @@ from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import Literal
 
 from ...common import Json, new_id, now
-from ...runtime.agent import Refused
 from ...runtime.log import insert_conversation, title_of
+from ...runtime.refused import Refused
 from ...storage import Connection, Storage
 
 Status = Literal["pending", "running", "completed", "error", "cancelled"]

@@ -10,9 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...common import Actor, Json, actor_id, encodable
-from ...runtime.agent import LONGEST_MESSAGE, SWEEP_SECONDS, Agent, Refused
+from ...runtime.agent import LONGEST_MESSAGE, SWEEP_SECONDS, Agent
 from ...runtime.conversation import Conversation
 from ...runtime.events import Caller, Event, MessageSent, Notified, TurnEnded, TurnStarted
+from ...runtime.refused import Refused
 from ...runtime.runs import FINISH, finishing_call
 from ...runtime.state import State
 from ...settings import settings_of

@@ -4,8 +4,8 @@ from typing import Any
 
 from ...common import BACKGROUND, Actor, Json, actor_id
 from ...data.errors import DataError
-from ...runtime.agent import Refused
 from ...runtime.log import owner_of
+from ...runtime.refused import Refused
 from ...tools import AgentTool, ToolContext
 from ..results import TEXT, arguments, json_result
 from ..services import agent_of, supervisor_of
