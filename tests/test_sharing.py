@@ -1,5 +1,6 @@
 import pytest
 
+from datasette_agent.data.catalog import catalog_of
 from datasette_agent.testing import call
 from datasette_agent.tools import AgentTool
 
@@ -151,3 +152,19 @@ async def test_a_report_draws_on_the_tables_that_it_profiles(site, model, table,
     page = await visit(site, await share(site, f"/api/documents/{started.json()['report_id']}"))
     assert page.status_code == status
     assert ("Report on" in page.text) == (status == 200)
+
+
+async def test_a_value_in_a_reports_own_rows_is_no_trace_of_another_table(make_site, model, eventually):
+    script = """create table salaries (city text); insert into salaries values ('Lisbon');
+                create table orders (city text); with n(i) as (select 1 union all select i + 1 from n limit 99)
+                insert into orders select iif(i < 50, 'Town ' || i, 'Lisbon') from n"""
+    site = await make_site(script, hide=["salaries"], grant=["datasette-agent-explore"])
+    await eventually(lambda: catalog_of(site.datasette).facts("data", "salaries"))
+    model.will(call("append_to_report", markdown_content="Nothing unusual."))
+    model.default = call("mark_finished", final_message="Nothing more.")
+    started = await site.datasette.client.post(
+        "/-/agent/api/explore", json={"database": "data", "table": "orders"}, actor=BOSS
+    )
+    await eventually(lambda: len(model.requests) > 1)
+    sharing = await share(site, f"/api/documents/{started.json()['report_id']}")
+    assert sharing["tables"] == [["data", "orders"]] and "Lisbon" in (await visit(site, sharing)).text

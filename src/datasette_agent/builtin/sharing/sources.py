@@ -57,7 +57,7 @@ async def _add_document(datasette: Any, traces: Traces, document: Document) -> N
     if document.kind == "sql":
         queries.append({"database": document.database, "sql": text})
     for query in queries:
-        await asyncio.to_thread(traces.add_sql, str(query.get("database") or "_memory"), str(query.get("sql")))
+        await asyncio.to_thread(traces.add_query, query)
     sql = "select tables from datasette_agent_sources where document = ?"
     kept = await storage.read(lambda connection: connection.execute(sql, [document.id]).fetchone())
     traces.tables.update(map(tuple, json.loads(kept[0])) if kept else ())

@@ -59,6 +59,11 @@ class Traces:
             if database.casefold() in (key[0].casefold(), "_memory") and (is_about_all or key[1].lower() in words):
                 self.tables.add(key)
 
+    def add_query(self, query: Json) -> None:
+        """A chart's, a citation's or a document's, with its rows if they were kept."""
+        self.add_sql(str(query.get("database") or "_memory"), str(query.get("sql")))
+        self._accounted += _leaves(query.get("rows"))
+
     def add_log(self, entries: list[Entry]) -> None:
         calls: dict[str, Json] = {}
         has_queried = False  # if not, the turn's answer comes from the schema in the prompt
