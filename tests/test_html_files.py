@@ -13,6 +13,14 @@ async def test_a_download_has_links_that_work_from_a_file_and_decimals_that_line
     assert "href=&quot;/c&quot;" in html
 
 
+async def test_a_markdown_download_has_links_that_work_from_a_file_and_keeps_its_code_and_cells(site):
+    kept = "[b](https://example.com/b) [c](//example.com) `[d](/d)`\n\n```\n` [e](/e)\n```"
+    site.model.will(call("sql_query", database="data", sql="select '[f](/f) `' as f"), f"[a](/data?x=1) {kept}")
+    await (chat := await site.chat()).send("Links?")
+    text = (await chat.get("/markdown")).text
+    assert f"[a](http://localhost/data?x=1) {kept}" in text and text.count("http://localhost") == 1
+
+
 def test_aligning_drops_noise_and_keeps_long_integers_and_tiny_numbers():
     rows = aligned([[0.1 + 0.2, 1 / 3, "1.50"], [2**63 - 1, 1.5e-9, 2.0], [None, 0.0, 1e300]])
     assert [list(map(str, row)) for row in rows] == [

@@ -16,7 +16,7 @@ from ..data.access import one_database
 from ..data.errors import DataError
 from ..runtime.refused import Refused
 from .report_export import report_html, report_markdown
-from .responses import exactly, html_file, site_page, text_file
+from .responses import exactly, html_file, markdown_file, site_page
 from .visit import Visit
 
 LONGEST_FOCUS = 10_000
@@ -109,4 +109,4 @@ async def export(visit: Visit) -> Any:
     title = (await library_of(visit.datasette).find(report.owner, report.id)).title
     if extension == "html":
         return await html_file(visit, title, await report_html(visit.datasette, visit.actor, report))
-    return text_file(encodable(await report_markdown(visit.datasette, visit.actor, report)), title, extension)
+    return await markdown_file(visit, title, await report_markdown(visit.datasette, visit.actor, report))

@@ -4,9 +4,8 @@ import asyncio
 from typing import Any
 
 from ..builtin.conversations.reading import whole_log
-from ..common import encodable
 from .markdown import transcript
-from .responses import html_file, text_file
+from .responses import html_file, markdown_file
 from .transcript import conversation_html
 from .visit import Visit
 
@@ -16,7 +15,7 @@ UNTITLED = "Untitled conversation"
 async def markdown(visit: Visit) -> Any:
     record = await visit.record()
     title, entries = record.title or UNTITLED, await whole_log(visit.agent.log, record.id)
-    return text_file(await asyncio.to_thread(lambda: encodable(transcript(title, entries))), title, "md")
+    return await markdown_file(visit, title, await asyncio.to_thread(transcript, title, entries))
 
 
 async def html(visit: Visit) -> Any:

@@ -7,12 +7,14 @@ from typing import Any
 from datasette import Response
 from markupsafe import Markup, escape
 
-from ..common import Json, compact
+from ..common import Json, compact, encodable
 from . import standalone
 from .visit import Visit
 
 _MEDIA_TYPES = {"md": "text/markdown", "html": "text/html", "sql": "application/sql", "svg": "image/svg+xml"}
 _LINK_WITHIN_SITE = re.compile(r'(?<=<a href=")/(?!/)')  # escaped text cannot spell this
+# Escapes and code are matched too, to be passed over.
+_MARKDOWN_LINK_WITHIN_SITE = re.compile(r"\\.|(?<!`)(`++).*?(?<!`)\1(?!`)|(?P<link>\]\(/(?!/))", re.DOTALL)
 
 
 async def site_page(visit: Visit, template: str, context: Json) -> Any:
@@ -34,8 +36,16 @@ def text_file(text: str, title: str, extension: str, headers: dict[str, str] | N
     return Response(text, headers=headers, content_type=f"{_MEDIA_TYPES[extension]}; charset=utf-8")
 
 
+async def markdown_file(visit: Visit, title: str, text: str) -> Any:
+    """Like `html_file`, its links name the site, since a file has no address that they could be relative to."""
+    site = visit.datasette.absolute_url(visit.request, "/")
+    text = await asyncio.to_thread(
+        _MARKDOWN_LINK_WITHIN_SITE.sub, lambda found: f"]({site}" if found["link"] else found[0], text
+    )
+    return text_file(encodable(text), title, "md")
+
+
 async def html_file(visit: Visit, title: str, body: Markup) -> Any:
-    """Its links name the site, since a file has no address that they could be relative to."""
     site = str(escape(visit.datasette.absolute_url(visit.request, "/")))
     text = await asyncio.to_thread(lambda: standalone.page(title, Markup(_LINK_WITHIN_SITE.sub(lambda _: site, body))))
     return text_file(text, title, "html")
