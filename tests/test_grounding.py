@@ -1,11 +1,14 @@
+import gc
 import json
 import random
 import sqlite3
+import weakref
 
 import pytest
 
 from datasette_agent.builtin import TOOLS
 from datasette_agent.data import scan
+from datasette_agent.data.access import one_database
 from datasette_agent.data.catalog import catalog_of
 from datasette_agent.data.schema import read_schema
 from datasette_agent.testing import Reply, call
@@ -232,3 +235,14 @@ def test_a_scan_calls_a_list_complete_only_if_it_is(seed, monkeypatch):
         held = {row[index] for row in rows} - {None}
         assert set(column.values) == held if column.complete else set(column.values) <= held
     assert found.columns["rowid"].complete == found.counted
+
+
+async def test_nothing_keeps_a_schema_that_has_been_replaced(site, eventually):
+    await site.prompt("vendors in Brazil")
+    seen = await one_database(site.datasette, {"id": "ana"}, "data")
+    old = [weakref.ref(seen), weakref.ref(seen.tables["vendors"])]
+    del seen
+    site.sql("create table later (x)")
+    await eventually(lambda: catalog_of(site.datasette).facts("data", "later"))
+    await site.prompt("vendors in Brazil")
+    await eventually(lambda: gc.collect() >= 0 and not any(ref() for ref in old))

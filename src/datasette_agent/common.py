@@ -1,23 +1,25 @@
 """Names and small helpers that every layer uses."""
 
 import difflib
-import functools
 import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ulid import ULID
 
 Json = dict[str, Any]
 Actor = Json | None
 T = TypeVar("T")
+Owner = TypeVar("Owner")
+P = ParamSpec("P")
 
 PLUGIN = "datasette-agent"
 CHAT = "datasette-agent"
 EXPLORE = "datasette-agent-explore"
 BACKGROUND = "datasette-agent-background"
 PURPOSE = "agent"
+MOST_KEPT = 200
 
 
 def now() -> str:
@@ -70,14 +72,20 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(matches)}?" if matches else ""
 
 
-def per_instance(build: Callable[[Any], T]) -> Callable[[Any], T]:
-    """Build a service once for each Datasette instance, and let it die with that instance."""
+def per_instance(build: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
+    """Keep results in the first argument, such as a Datasette instance or a schema, so that they die with it.
 
-    @functools.wraps(build)
-    def get(datasette: Any) -> T:
-        services: dict[object, T] = vars(datasette).setdefault("_agent_services", {})
-        if build not in services:
-            services[build] = build(datasette)
-        return services[build]
+    An `lru_cache` would keep every outdated schema, with all that was worked out from it.
+    """
+
+    def get(owner: Owner, /, *arguments: P.args, **named: P.kwargs) -> T:
+        kept: dict[object, T] = vars(owner).setdefault("_agent_kept", {}).setdefault(build, {})
+        try:
+            return kept[key := (arguments, *named.items())]
+        except KeyError:
+            pass
+        if len(kept) >= MOST_KEPT:
+            kept.clear()
+        return kept.setdefault(key, build(owner, *arguments, **named))
 
     return get

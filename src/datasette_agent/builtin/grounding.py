@@ -1,21 +1,20 @@
 """Choose, within a budget, what the model should know about the data before it reads a question."""
 
-import functools
 import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from ..common import Actor
-from ..data.access import Visible, every_database
+from ..common import Actor, per_instance
+from ..data.access import Visible
 from ..data.catalog import Catalog, catalog_of
 from ..data.descriptions import read_descriptions
-from ..data.exposure import exposed
+from ..data.exposure import within_reach
 from ..data.ranking import TableKey, question_words, rank
 from ..data.schema import Table
 from ..data.value_index import Match, Place
 from ..data.words import name_stems
 from ..runtime.events import Note
-from ..settings import CrudSettings, instructions_of, settings_of
+from ..settings import instructions_of, settings_of
 from .schema_text import NO_REMARKS, WIDEST_TABLE, Remarks, facts_line, match_line, remarks_by_database, table_line
 
 EARLIER_WEIGHT = 0.4  # of the words of earlier messages, which a follow-up leans on
@@ -26,14 +25,14 @@ DESCRIBED_TABLES, TERSE_TABLES = 40, 3
 TYPED_TABLES = 10  # less likely tables go without their types, so that more of them fit
 
 
-@functools.lru_cache(maxsize=2048)
+@per_instance
 def _basis(seen: Visible, with_values: bool) -> str:
     return (
         f"{zlib.crc32(repr((seen.version, [(t.name, len(t.columns)) for t in seen.listed], with_values)).encode()):08x}"
     )
 
 
-@functools.lru_cache(maxsize=8192)
+@per_instance
 def _name_words(table: Table) -> frozenset[str]:
     return frozenset(name_stems(" ".join([table.name, *(column.name for column in table.columns)])))
 
@@ -162,12 +161,7 @@ def _within(lines: list[tuple[str, str]], budget: float) -> list[tuple[str, str]
 
 
 async def grounding_for(datasette: Any, actor: Actor) -> Grounding:
-    catalog, crud = catalog_of(datasette), settings_of(datasette).crud or CrudSettings()
-    # Where SQL is not allowed, the CRUD tools are the way in, and the model is told only of what they reach.
-    every = (
-        seen if seen.may_query else exposed(seen, crud) for seen in (await every_database(datasette, actor)).values()
-    )
-    databases = {seen.name: seen for seen in every if seen.may_query or seen.listed}
+    catalog, databases = catalog_of(datasette), await within_reach(datasette, actor)
     remarks = remarks_by_database(await read_descriptions(datasette), instructions_of(datasette))
     await catalog.about_to_be_used()
     return Grounding(databases, remarks, catalog, settings_of(datasette).values_in_prompt)

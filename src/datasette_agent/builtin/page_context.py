@@ -4,11 +4,10 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl
 
-from datasette.resources import QueryResource
 from datasette.utils import tilde_decode
 
 from ..common import Actor, encodable
-from ..data.access import Visible, one_database
+from ..data.access import Visible, one_database, stored_query
 from ..data.errors import DataError
 from ..data.hints import tables_in
 from ..data.schema import Table, find
@@ -89,11 +88,6 @@ def _query(seen: Visible, what: str, sql: str, arguments: Arguments) -> Describe
 
 
 async def _stored_query(datasette: Any, actor: Actor, seen: Visible, name: str, given: Arguments) -> Described | None:
-    stored, resource = await datasette.get_query(seen.name, name), QueryResource(seen.name, name)
-    if (
-        not stored
-        or stored.is_write
-        or not await datasette.allowed(action="view-query", resource=resource, actor=actor)
-    ):
+    if not (stored := await stored_query(datasette, actor, seen.name, name)) or stored.is_write:
         return None
     return (stored.title or name, *_query(seen, f"the stored query {name}", stored.sql, given)[1:])

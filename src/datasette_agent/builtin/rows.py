@@ -12,20 +12,15 @@ from ..data.access import every_database, may
 from ..data.changes.plans import Batch, Plan
 from ..data.changes.statements import Statement
 from ..data.errors import DataError
-from ..data.exposure import exposed, narrowed
+from ..data.exposure import crud_settings, exposed, narrowed
 from ..data.reader import Query, Result, select
 from ..data.schema import Table, find
 from ..data.schemas import schemas_of
-from ..settings import CrudSettings, settings_of
 from ..tools import AgentTool, ToolContext
 from .results import TEXT, json_result, write_result
 from .writing import change_with_approval
 
 ACTIONS = {"db_create": "insert-row", "db_update": "update-row", "db_delete": "delete-row"}
-
-
-def crud_settings(datasette: Any) -> CrudSettings:
-    return settings_of(datasette).crud or CrudSettings()
 
 
 async def locate(

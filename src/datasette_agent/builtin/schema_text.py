@@ -4,8 +4,8 @@ import functools
 import re
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from ..common import per_instance
 from ..data.access import Visible
 from ..data.catalog import ColumnFacts, TableFacts
 from ..data.descriptions import Descriptions
@@ -22,8 +22,6 @@ CATEGORY_VALUES, CATEGORY_CHARACTERS = 25, 350
 TERSE_CHARACTERS = 100
 LONGEST_SAMPLE = 32
 LONGEST_FACTS = 1_500
-# Weak, since every write brings new facts, and a cache would keep the old ones with all their values.
-_FACTS_LINES: WeakKeyDictionary[TableFacts, dict[Table, str]] = WeakKeyDictionary()
 _SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
 
 
@@ -75,11 +73,11 @@ def table_line(table: Table, remarks: Remarks, words: frozenset[str] = frozenset
     return _table_line(table, remarks, words if len(table.columns) > WIDEST_TABLE else frozenset(), with_types)
 
 
-@functools.lru_cache(maxsize=8192)
+@per_instance
 def _table_line(table: Table, remarks: Remarks, words: frozenset[str], with_types: bool) -> str:
     columns = list(table.columns)
     if len(columns) > WIDEST_TABLE:
-        keys = {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
+        keys = table.key_columns
         best = sorted(columns, key=lambda c: (c.name not in keys, -len(words.intersection(name_stems(c.name)))))
         columns = [column for column in columns if column in best[:WIDEST_TABLE]]
     parts = [_column(table, column, remarks, with_types) for column in columns]
@@ -112,13 +110,10 @@ def _held(name: str, facts: ColumnFacts, rows: int, terse: bool) -> str:
 
 def facts_line(table: Table, facts: TableFacts, words: frozenset[str] | None = None) -> str:
     """With a question's `words`, the columns that they do not name give only short categories and the form of dates."""
-    if words is not None:
-        return _facts_line(table, facts, words)
-    lines = _FACTS_LINES.setdefault(facts, {})
-    return lines.get(table) or lines.setdefault(table, _facts_line(table, facts, None))
+    return per_instance(_facts_line)(facts, table, None) if words is None else _facts_line(facts, table, words)
 
 
-def _facts_line(table: Table, facts: TableFacts, words: frozenset[str] | None) -> str:
+def _facts_line(facts: TableFacts, table: Table, words: frozenset[str] | None) -> str:
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
     parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS

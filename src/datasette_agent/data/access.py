@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
-from datasette.resources import DatabaseResource, TableResource
+from datasette.resources import DatabaseResource, QueryResource, TableResource
 
-from ..common import Actor, did_you_mean, nearest
+from ..common import Actor, did_you_mean, nearest, per_instance
 from ..internals.datasette import catalogued, in_internal, permitted_sql, recatalogue
 from .errors import DataError
 from .schema import Schema, Table, find
@@ -53,8 +53,18 @@ async def may(datasette: Any, actor: Actor, action: str, database: str, table: s
     return bool(await datasette.allowed(action=action, resource=resource, actor=actor))
 
 
-@functools.lru_cache(maxsize=2048)
-def _visible(name: str, schema: Schema, hidden: frozenset[str], may_query: bool) -> Visible:
+async def may_with_query(datasette: Any, actor: Actor, action: str, database: str, query: str) -> bool:
+    return bool(await datasette.allowed(action=action, resource=QueryResource(database, query), actor=actor))
+
+
+async def stored_query(datasette: Any, actor: Actor, database: str, name: str) -> Any:
+    """None also for one that the actor may not view."""
+    query = await datasette.get_query(database, name)
+    return query if query and await may_with_query(datasette, actor, "view-query", database, name) else None
+
+
+@per_instance
+def _visible(schema: Schema, name: str, hidden: frozenset[str], may_query: bool) -> Visible:
     tables = schema.tables
     if hidden:
         tables = {
@@ -102,7 +112,7 @@ async def _apply_rules(datasette: Any, actor: Actor, schemas: dict[str, Schema])
             page = await datasette.allowed_resources("view-table", actor, parent=name, limit=1000)
             allowed &= {resource.child async for resource in page.all()}
         may_query = name in permitted["view-database"] and name in permitted["execute-sql"]
-        found[name] = _visible(name, schema, frozenset(schema.tables.keys() - allowed), may_query)
+        found[name] = _visible(schema, name, frozenset(schema.tables.keys() - allowed), may_query)
     return found
 
 

@@ -5,11 +5,9 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
-from datasette.resources import QueryResource
-
 from ..common import Actor
 from ..internals.datasette import in_internal
-from .access import Visible
+from .access import Visible, may_with_query
 from .ranking import question_words
 from .sqltext import tokens, unquote
 
@@ -44,10 +42,9 @@ async def similar_queries(datasette: Any, actor: Actor, question: str, databases
     for example in await in_internal(datasette, closest):
         # A trusted query may read tables that its user may not, and its SQL would name them.
         names = {unquote(token[0]).casefold() for token in tokens(example.sql)}
-        if names.isdisjoint(name.casefold() for name in databases[example.database].hidden):
-            resource = QueryResource(example.database, example.name)
-            if await datasette.allowed(action="view-query", resource=resource, actor=actor):
-                found.append(example)
+        is_open = names.isdisjoint(name.casefold() for name in databases[example.database].hidden)
+        if is_open and await may_with_query(datasette, actor, "view-query", example.database, example.name):
+            found.append(example)
         if len(found) == MOST_EXAMPLES:
             break
     return found

@@ -38,7 +38,7 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
     if isinstance(error, OverflowError):
         return DataError("A parameter is too large for a 64-bit integer.")
     if missing := re.search(r"value for binding parameter [:@$]?(\w+)", message):
-        return DataError(f'No value was given for the parameter :{missing[1]}. Pass params={{"{missing[1]}": …}}.')
+        return DataError(f"No value was given for the parameter :{missing[1]}. Write it into the SQL, or into params.")
     if "has no name" in message:
         return DataError("Do not use ? as a parameter. Write the value into the SQL.")
     if _FOREIGN_DATE_FUNCTION.fullmatch(message):

@@ -1,10 +1,10 @@
 """Which tables a question is about, from its words alone."""
 
-import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ..common import per_instance
 from .access import Visible
 from .value_index import Match
 from .words import FILLER, name_stems, stems
@@ -20,7 +20,7 @@ PARTNER_SHARE = 0.3
 LONGEST_QUESTION = 2_000
 
 
-@functools.lru_cache(maxsize=2048)
+@per_instance
 def _postings(seen: Visible, texts: Texts) -> dict[str, dict[str, float]]:
     """For each word, its weight in each table."""
     postings: dict[str, dict[str, float]] = defaultdict(dict)
@@ -44,7 +44,7 @@ def _postings(seen: Visible, texts: Texts) -> dict[str, dict[str, float]]:
     return dict(postings)
 
 
-@functools.lru_cache(maxsize=2048)
+@per_instance
 def partners(seen: Visible) -> dict[str, set[str]]:
     """The tables that each table joins to, in either direction."""
     found: dict[str, set[str]] = {table.name: set() for table in seen.tables.values()}

@@ -22,7 +22,7 @@ def folded(text: str) -> str:
 
 def stems(text: str) -> list[str]:
     if not hasattr(_threads, "stemmer"):
-        _threads.stemmer = Stemmer.Stemmer("english")
+        _threads.stemmer = Stemmer.Stemmer("english", 0)  # its cache would grow by megabytes in each thread
     found: list[str] = _threads.stemmer.stemWords(_WORD.findall(_APOSTROPHE.sub("", folded(text))))
     return found
 

@@ -13,7 +13,7 @@ from datasette.utils.actions_sql import _build_single_action_sql
 from datasette.utils.internal_db import populate_schema_tables
 from datasette.utils.sql_analysis import analyze_sql_tables
 from datasette.utils.sqlite import _fts_external_content_table
-from datasette.write_sql import decision_for_write_sql_operation
+from datasette.write_sql import IgnoreWriteSqlOperation, RequireWriteSqlPermissions, decision_for_write_sql_operation
 
 from ..common import Actor, Json, T
 
@@ -137,8 +137,9 @@ def analyse(connection: sqlite3.Connection, sql: str, parameters: Json, database
 def permissions_for(operation: Operation) -> list[tuple[str, str | None]] | str:
     """The (action, table) pairs that Datasette's write endpoint asks for, or why it refuses."""
     decision = decision_for_write_sql_operation(operation)
-    needed = [(each.action, each.resource.child) for each in getattr(decision, "permissions", ())]
-    return getattr(decision, "message", needed)
+    if isinstance(decision, RequireWriteSqlPermissions):
+        return [(each.action, each.resource.child) for each in decision.permissions]
+    return [] if isinstance(decision, IgnoreWriteSqlOperation) else str(decision.message)
 
 
 def full_text_sources(connection: sqlite3.Connection) -> dict[str, str]:

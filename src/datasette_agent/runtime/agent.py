@@ -47,8 +47,9 @@ class Agent:
         conversation = self._open.get(record.id)
         if not conversation or conversation.is_void:
             conversation = self._open[record.id] = Conversation(self.log, record.id, self._relay or Peers())
-        if conversation not in self._recent:
-            self._recent.append(conversation)
+        with suppress(ValueError):
+            self._recent.remove(conversation)
+        self._recent.append(conversation)
         if conversation.state.head < record.head:
             await conversation.catch_up()
         return conversation

@@ -152,5 +152,5 @@ def _check_complete(reply: Replied, raw: Json) -> None:
     choices = raw.get("choices") or raw.get("candidates") or [raw]
     if _TRUNCATED & {choices[0].get(key) for key in ("finish_reason", "stop_reason", "finishReason")}:
         raise Failure("The model reached its limit of output before it had finished.")
-    if not reply.calls and not any(part["text"].strip() for part in reply.parts("text")):
+    if not reply.calls and not reply.text().strip():
         raise Failure("The model gave an empty reply.", "retry")

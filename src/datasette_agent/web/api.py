@@ -10,10 +10,10 @@ from datasette import Response
 from datasette.utils.asgi import PayloadTooLarge
 
 from ..builtin.commands import command_in
-from ..builtin.grounding import grounding_for
 from ..builtin.page_context import page_at
 from ..builtin.services import supervisor_of
 from ..common import Json
+from ..data.exposure import within_reach
 from ..data.sqltext import as_written
 from ..runtime import requests
 from ..runtime.events import Command
@@ -45,7 +45,7 @@ async def models(visit: Visit) -> Any:
 
 
 async def tables(visit: Visit) -> Any:
-    databases = (await grounding_for(visit.datasette, visit.actor)).databases
+    databases = await within_reach(visit.datasette, visit.actor)
     found = [(name, table.name, as_written(table.name)) for name, seen in databases.items() for table in seen.listed]
     return Response.json({"tables": found})
 

@@ -41,7 +41,7 @@ def _call(call: Call) -> Json:
 def _block(part: Part, charts: dict[str, Json]) -> tuple[str, object]:
     match part:
         case Replied():
-            return "text", text_html("".join(piece["text"] for piece in part.parts("text")), charts)
+            return "text", text_html(part.text(), charts)
         case Call():
             return "call", _call(part)
         case Asked():
@@ -56,7 +56,7 @@ def _block(part: Part, charts: dict[str, Json]) -> tuple[str, object]:
 
 async def conversation_html(visit: Visit, record: Record) -> Markup:
     entries = await whole_log(visit.agent.log, record.id)
-    said = (part["text"] for entry in entries if isinstance(entry.event, Replied) for part in entry.event.parts("text"))
+    said = (entry.event.text() for entry in entries if isinstance(entry.event, Replied))
     charts = await draw_blocks(visit.datasette, visit.actor, "\n\n".join(text for text in said if "```chart" in text))
 
     def write() -> Markup:

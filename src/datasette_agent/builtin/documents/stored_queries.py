@@ -4,10 +4,8 @@ import difflib
 from dataclasses import replace
 from typing import Any
 
-from datasette.resources import QueryResource
-
 from ...common import Actor, Json
-from ...data.access import one_database
+from ...data.access import may_with_query, one_database, stored_query
 from ...data.errors import DataError
 from ...data.guard import check_names
 from ...tools import ToolContext
@@ -19,10 +17,7 @@ from .library import Document, library_of
 
 async def _stored(datasette: Any, actor: Actor, database: str, name: str) -> Any:
     await kept_queries_of(datasette).synchronize()
-    query = await datasette.get_query(database, name)
-    if not query or not await datasette.allowed(
-        action="view-query", resource=QueryResource(database, name), actor=actor
-    ):
+    if not (query := await stored_query(datasette, actor, database, name)):
         raise DataError(f"There is no stored query {name} in {database} that you may view.")
     return query
 
@@ -78,9 +73,7 @@ async def save_back(context: ToolContext, document: Document, name: str | None) 
 async def _check_update(datasette: Any, actor: Actor, stored: Any, sql: str) -> None:
     if stored.is_trusted:
         raise DataError(f"{stored.name} comes from the site's configuration. Save it under another name.")
-    if not await datasette.allowed(
-        action="update-query", resource=QueryResource(stored.database, stored.name), actor=actor
-    ):
+    if not await may_with_query(datasette, actor, "update-query", stored.database, stored.name):
         raise DataError(f"Permission denied: need update-query on {stored.database}/{stored.name}")
     seen = await one_database(datasette, actor, stored.database)
     check_names(sql, seen, unknown=seen.hidden)
