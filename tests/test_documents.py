@@ -113,3 +113,27 @@ async def test_a_sql_document_that_writes_asks_first_and_can_become_a_new_query(
     await desk.chat.answer(desk.turn.first("question"), True)
     assert (await desk.site.datasette.get_query("data", "purge")).is_write
     assert desk.site.sql("select count(*) from payments") == [(120,)]
+
+
+async def test_both_sides_can_rename_and_a_download_keeps_the_titles_letters(desk):
+    await desk.agent("create", title="Fruit", content="fig")
+    assert (await desk.agent("rename", title="Obst"))["_document"]["title"] == "Obst"
+    assert (await desk.user("/rename", title=" ")).status_code == 400
+    assert (await desk.user("/rename", title="Q4: Übersicht\r\n")).json() == {"title": "Q4: Übersicht"}
+    download = await desk.site.datasette.client.get(f"/-/agent/documents/{desk.id}/download", actor=ANA)
+    assert download.headers["content-disposition"] == "attachment; filename*=UTF-8''q4-%C3%BCbersicht.md"
+
+
+async def test_a_sql_document_gives_the_same_rows_as_a_download_and_as_a_stored_query(desk):
+    sql = "select vendor_id from payments group by 1 having sum(amount) > :least"
+    client, values = desk.site.datasette.client, {"least": 5450}
+    await desk.agent("create", kind="sql", content=sql)
+    csv = await client.get(f"/-/agent/documents/{desk.id}/csv", params={"params": '{"least": 5450}'}, actor=ANA)
+    assert csv.text.split() == ["vendor_id", "1"]
+    await desk.agent("save", query="big")
+    assert "write (:least + 0)" in desk.turn.first("question")["text"]
+    for _ in range(2):  # and saving again adds nothing
+        await desk.agent("save", query="big", params=values)
+        await desk.chat.answer(desk.turn.first("question"), True)
+        assert (await client.get("/data/big.json", params=values, actor=ANA)).json()["rows"] == [{"vendor_id": 1}]
+        assert await desk.text() == sql.replace(":least", "(:least + 0)")

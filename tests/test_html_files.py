@@ -29,3 +29,13 @@ def test_aligning_drops_noise_and_keeps_long_integers_and_tiny_numbers():
         ["None", "0.000000", "1.000E+300"],
     ]
     assert aligned([]) == []
+
+
+async def test_in_markdown_a_table_that_was_shown_stands_outside_the_closed_details(site):
+    queries = (
+        call("sql_query", database="data", sql=f"select 1 as {mode}", display=mode) for mode in ("both", "model")
+    )
+    site.model.will(*queries, "Done.")
+    await (chat := await site.chat()).send("Go")
+    text = (await chat.get("/markdown")).text
+    assert text.index("| both |") < text.index("<details>") < text.rindex("<details>") < text.index("| model |")

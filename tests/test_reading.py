@@ -290,3 +290,13 @@ async def test_words_after_a_year_can_be_searched_for(make_site, eventually):
 
     await eventually(is_scanned)
     assert "2008 Monaco" in await values_found("2008 Monaco Grand Prix")
+
+
+async def test_a_table_of_another_database_is_found_for_a_user_and_pointed_out_to_a_model(make_site):
+    closed = {"databases": {"closed": {"allow": False}}}
+    others = {"closed": "create table films (x)", "more": "create table films (x); insert into films values (7)"}
+    site = await make_site(others=others, config=closed, grant=["execute-write-sql", "delete-row"])
+    assert (await site.query("select * from Films"))["error"].endswith("Films is in the database more.")
+    chat = await site.chat()
+    assert (await chat.send("/sql select * from films")).results[0]["rows"] == [[7]]
+    assert "no such table" in (await chat.send("/sql delete from films")).results[0]["error"]

@@ -445,3 +445,25 @@ async def test_each_undo_goes_a_step_further_back_and_a_redo_says_so(make_site):
     later = [(await approve("/undo"))[:2] for _ in range(2)]
     assert [first, redone, *later] == [["Undo", 1], ["Redo", 2], ("Undo", 1), ("Undo", 987654)]
     assert "no change to undo" in (await chat.send("/undo")).results[0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        ("vendors set country = 'Brazil  '", "'Brazil' → 'Brazil␣␣'"),
+        ("vendors set country = ' Brazil'", "'Brazil' → ' Brazil'"),
+        ("payments set amount = '12,50'", "1.5 → '12,50'"),
+        ("vendors set country = 'Chile'", "Brazil → Chile"),
+    ],
+)
+async def test_the_card_spells_out_a_change_of_spaces_or_of_type(site, change, shown):
+    _, turn = await propose(site, f"update {change} where id = 1")
+    assert shown in turn.first("question")["text"]
+
+
+async def test_returned_rows_are_shown_and_the_history_offers_to_redo_an_undo(site):
+    chat, result = await write(site, "insert into vendors (name) values ('<Cedar>') returning id, name")
+    assert "<th>name</th>" in result["_html"] and "<td>3</td><td>&lt;Cedar&gt;</td>" in result["_html"]
+    await approve(chat, await chat.send("/undo"))
+    history = (await site.datasette.client.get("/-/agent/changes", actor={"id": "ana"})).text
+    assert re.findall(r'<button class="agent-button">(\w+)', history) == ["Redo"]

@@ -58,13 +58,24 @@ def _shown(cell: Cell) -> str:
     return "NULL" if cell is None else "(empty)" if cell == "" else str(cell)
 
 
+def _is_easily_missed(old: Cell, new: Cell) -> bool:
+    """Such as a space that is trimmed, or a number that becomes text."""
+    is_retyped = None not in (old, new) and isinstance(old, str) != isinstance(new, str)
+    return is_retyped or _shown(old).split() == _shown(new).split()
+
+
+def _exact(cell: Cell) -> str:
+    """Runs of spaces would collapse on a page."""
+    return "NULL" if cell is None else re.sub("  +", lambda spaces: "␣" * len(spaces[0]), repr(cell))
+
+
 def _value(effect: RowEffect, sample: Sample, index: int) -> Value:
     cell = (sample.after or sample.before or [])[index]
     old = sample.before[index] if sample.before and sample.after else cell
     is_new = repr(old) != repr(cell) or not sample.before
     text, old_text = _shown(cell), _shown(old)
-    if sample.before and is_new and text == old_text:  # such as 1 and '1'
-        text, old_text = repr(cell), repr(old)
+    if sample.before and is_new and _is_easily_missed(old, cell):
+        text, old_text = _exact(cell), _exact(old)
     is_volatile = is_new and effect.columns[index] in effect.volatile
     return Value(text, old_text if sample.before and is_new else None, is_volatile, cell is None)
 

@@ -8,7 +8,7 @@ from ..common import Actor, Json
 from ..data.access import default_database
 from ..data.changes.statements import WRITING, split, verb
 from ..data.reader import named_parameters
-from ..data.sqltext import parameters_used
+from ..data.sqltext import parameters_used, table_names
 from ..runtime.events import Command
 from .charts.spec import LABELS
 from .queries import SQL_QUERY
@@ -23,8 +23,18 @@ async def command_in(datasette: Any, actor: Actor, message: str) -> Command | No
         return Command(UNDO_CHANGE.name, {"change_id": found["change"]} if found["change"] else {})
     if not (found := _SQL.fullmatch(message.strip())):
         return None
-    database = found["quoted"] or found["plain"] or await default_database(datasette, actor)
-    return await sql_command(database, found["sql"], {})
+    named, sql = found["quoted"] or found["plain"], found["sql"]
+    database = named or await default_database(datasette, actor, await asyncio.to_thread(_tables_read, sql))
+    return await sql_command(database, sql, {})
+
+
+def _writes(statements: list[str]) -> bool:
+    return any(verb(statement) in WRITING for statement in statements)
+
+
+def _tables_read(sql: str) -> list[str]:
+    """Nothing for SQL that writes: where it goes is never guessed."""
+    return [] if _writes(split(sql)) else list(table_names(sql))
 
 
 async def sql_command(database: str, sql: str, parameters: Json) -> Command:
@@ -35,7 +45,7 @@ async def sql_command(database: str, sql: str, parameters: Json) -> Command:
         return {"sql": text} | ({"params": used} if used else {})
 
     statements = await asyncio.to_thread(split, sql)
-    if any(verb(statement) in WRITING for statement in statements):
+    if _writes(statements):
         return Command(
             EXECUTE_WRITE_SQL.name, {"database": database, "statements": list(map(with_its_parameters, statements))}
         )

@@ -59,7 +59,7 @@ async def store_query(datasette: Any, actor: Actor, database: str, query: Json) 
     return stored
 
 
-async def _values_last_used(datasette: Any, conversation: str | None, sql: str) -> Json:
+async def values_last_used(datasette: Any, conversation: str | None, sql: str) -> Json:
     """The parameters of the conversation's latest call with this SQL, however it was spaced."""
     if not (conversation and parameter_names(sql)):
         return {}
@@ -90,7 +90,7 @@ async def save_query(
     description: str | None = None,
     is_private: bool = True,
 ) -> Json:
-    sql = with_numeric_parameters(sql, await _values_last_used(datasette, context.conversation_id, sql))
+    sql = with_numeric_parameters(sql, await values_last_used(datasette, context.conversation_id, sql))
     database, analysis = await _check(datasette, actor, database, name, sql, is_private)
     query = {"name": name, "sql": sql, "title": title, "description": description, "is_private": is_private}
     kind = "a query that changes data" if analysis["analysis_is_write"] else "a read-only query"

@@ -33,7 +33,13 @@ _SAID = {
     "mark_finished": "Finished",
 }
 _QUERIES = ("sql_query", "db_read", "render_chart")
-_DOCUMENT_VERBS = {"create": "Created", "view": "Read", "undo_edit": "Undid an edit of", "save": "Saved"}
+_DOCUMENT_VERBS = {
+    "create": "Created",
+    "view": "Read",
+    "undo_edit": "Undid an edit of",
+    "save": "Saved",
+    "rename": "Renamed to",
+}
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,15 @@ async def summary_of(viewer: Viewer, change: Change) -> list[str]:
     return rows + [f"{HIDDEN_TABLE} altered" if table in hidden else phrase for table, phrase in change.schema]
 
 
+def _returned(change: Change) -> list[Json]:
+    """The rows of each RETURNING clause."""
+    return [
+        {"columns": rows[0], "rows": [row.values() for row in rows], "note": result["truncated"] and "There are more."}
+        for result in change.results
+        if (rows := result["rows"])
+    ]
+
+
 async def _applied(context: ToolContext, change: Change) -> Json:
     summary = await summary_of(Viewer(context.datasette, context.actor), change)
     return {
@@ -42,7 +51,7 @@ async def _applied(context: ToolContext, change: Change) -> Json:
             if change.undoes
             else {"statements_executed": len(change.results), "results": change.results}
         ),
-        "_html": render("agent_changed.html", summary=summary),
+        "_html": render("agent_changed.html", summary=summary, returned=_returned(change)),
     }
 
 

@@ -3,6 +3,7 @@
 import functools
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -150,7 +151,9 @@ async def permitted_databases(datasette: Any, actor: Actor, *actions: str) -> di
     return await in_internal(datasette, decide)
 
 
-async def default_database(datasette: Any, actor: Actor) -> str:
-    if not (name := min(await queryable(datasette, actor), key=lambda name: name == "_memory", default=None)):
+async def default_database(datasette: Any, actor: Actor, tables: Iterable[str] = ()) -> str:
+    """The first that has any of these tables, or else the first."""
+    if not (databases := sorted((await queryable(datasette, actor)).values(), key=lambda seen: seen.name == "_memory")):
         raise DataError("You may not run SQL on any database here. That needs the execute-sql permission.")
-    return name
+    named = {name.casefold() for name in tables}
+    return next((seen for seen in databases if named.intersection(map(str.casefold, seen.tables))), databases[0]).name

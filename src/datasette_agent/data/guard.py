@@ -33,7 +33,7 @@ def check_kind(statement: str) -> None:
     if not word:
         raise DataError("There is no SQL to run.")
     if word not in ("select", "with", "values"):
-        hint = " Use describe_table to see a table's structure." if word == "pragma" else ""
+        hint = " For a table's structure use describe_table, or pragma_table_info('NAME')." if word == "pragma" else ""
         raise DataError(f"{READS_ONLY} It cannot start with {word[:30].upper()}.{hint}")
 
 

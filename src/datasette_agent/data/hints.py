@@ -19,7 +19,7 @@ def tables_in(sql: str, seen: Visible) -> list[Table]:
     return [table for name in dict.fromkeys(table_names(sql)) if (table := find(seen.tables, name))]
 
 
-def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float) -> DataError:
+def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float, others: dict[str, Visible]) -> DataError:
     code = getattr(error, "sqlite_errorcode", None)
     if code == sqlite3.SQLITE_INTERRUPT:
         return DataError(
@@ -28,7 +28,10 @@ def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float) -
         )
     if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH) or "one statement at a time" in str(error):
         return DataError(f"{READS_ONLY} SQLite said: {error}")
-    return explain(error, sql, seen)
+    problem, name = explain(error, sql, seen), str(error).removeprefix("no such table: ")
+    if mentioned(sql, [name]) and (homes := [other.name for other in others.values() if find(other.tables, name)]):
+        return DataError(f"{problem} {name} is in the database {', '.join(homes[:5])}.", **problem.details)
+    return problem
 
 
 def explain(error: Exception, sql: str, seen: Visible) -> DataError:

@@ -94,14 +94,26 @@ def with_literals(sql: str, values: Mapping[str, object]) -> str:
     return "".join(pieces) + sql[position:]
 
 
+def _bare_parameters(sql: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    found = tokens(sql)
+    for index, (colon, name) in enumerate(pairwise(found)):
+        if colon[0] == ":" and [token[0] for token in found[index + 2 : index + 4]] != ["+", "0"]:
+            yield colon, name
+
+
+def bare_parameters(sql: str) -> list[str]:
+    """Those that are not made numbers, as in `:n + 0`."""
+    return [name[0] for _, name in _bare_parameters(sql)]
+
+
 def with_numeric_parameters(sql: str, values: Mapping[str, object]) -> str:
     """Make each :parameter whose value is a number mean the same when it is bound as text, as a form's field is.
 
     A CAST would not quite: it has an affinity, which changes how a column of text compares with it.
     """
     pieces, position = [], 0
-    for colon, name in pairwise(tokens(sql)):
-        if colon[0] == ":" and isinstance(value := values.get(name[0]), int | float):
+    for colon, name in _bare_parameters(sql):
+        if isinstance(value := values.get(name[0]), int | float):
             pieces += [sql[position : colon.start()], f"(:{name[0]} + {0.0 if isinstance(value, float) else 0})"]
             position = name.end()
     return "".join(pieces) + sql[position:]

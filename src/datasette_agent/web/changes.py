@@ -27,9 +27,11 @@ async def page(visit: Visit) -> Any:
             own = record if record and record.owner == owner else None
             if await viewer.may_see(change, own.id if own else None):
                 summary = await summary_of(viewer, change)
-                rows.append(
-                    {"change": change, "summary": summary, "conversation": own, "obstacle": obstacle_to_undo(change)}
-                )
+                about = {
+                    "obstacle": obstacle_to_undo(change),
+                    "is_undo": await ledger_of(datasette).is_reversal(change),
+                }
+                rows.append({"change": change, "summary": summary, "conversation": own, **about})
         cursor = changes[-1].id if len(changes) == PAGE else None
         if not cursor or len(rows) >= PAGE:
             break

@@ -17,15 +17,15 @@ from ..builtin.explorer.reports import reports_of
 from ..builtin.queries import SQL_QUERY
 from ..builtin.results import render
 from ..common import Json
-from ..data.reader import LONGEST_SQL
+from ..data.reader import LONGEST_SQL, Query, named_parameters
 from ..data.sqltext import parameter_names
 from ..edit import Editable, MergeConflict
 from ..runtime.events import Command
 from ..runtime.refused import Refused
 from . import standalone
 from .report_export import report_html
-from .responses import exactly, html_file, site_page, text_file
-from .visit import Visit
+from .responses import csv_file, exactly, html_file, site_page, text_file
+from .visit import Visit, json_object
 
 LARGEST_SAVE = 13 * LONGEST_TEXT  # two texts, in JSON's longest spelling
 # Whether in an <img> or opened by itself, an SVG can run no script and load nothing.
@@ -100,6 +100,11 @@ async def restore(visit: Visit) -> Any:
     return await _described(visit, document, await library_of(visit.datasette).restore(document, body["version"]))
 
 
+async def rename(visit: Visit) -> Any:
+    document, body = await own_document(visit), await visit.fields(title=str)
+    return Response.json({"title": (await library_of(visit.datasette).rename(document, body["title"])).title})
+
+
 async def delete(visit: Visit) -> Any:
     await delete_document(visit.datasette, await own_document(visit))
     return Response.json({"deleted": True})
@@ -149,9 +154,18 @@ async def run(visit: Visit) -> Any:
     return exactly(await SQL_QUERY.fn(visit.datasette, visit.actor, **command.arguments | {"display": "model"}))
 
 
+async def csv(visit: Visit) -> Any:
+    document, values = await own_document(visit), json_object(visit.request.args.get("params"), "params")
+    if document.kind != "sql" or not document.database:
+        raise Refused("Only a SQL document has rows.")
+    query = Query(document.database, (await _text(visit, document)).content, named_parameters(values))
+    return await csv_file(visit, query, document.title.lower())
+
+
 async def store(visit: Visit) -> Any:
     document, body = await own_document(visit), await visit.fields(query=str)
-    command = Command(DOCUMENT.name, {"command": "save", "id": document.id, "query": body["query"]})
+    values = {"params": body["params"]} if body.get("params") else {}
+    command = Command(DOCUMENT.name, {"command": "save", "id": document.id, "query": body["query"], **values})
     return await _in_a_conversation(visit, document, body, f"Save {document.title} as a stored query", command)
 
 

@@ -68,8 +68,9 @@ async def start_from_form(visit: Visit) -> Any:
 
 async def read(visit: Visit) -> Any:
     report, texts = await own_report(visit), library_of(visit.datasette).texts
-    run = await supervisor_of(visit.datasette).runs.find(report.agent_id or "")
-    about = {
+    supervisor = supervisor_of(visit.datasette)
+    run = await supervisor.runs.find(report.agent_id or "")
+    about: Json = {
         f"agent_{name}": run and getattr(run, name) for name in ("status", "final_message", "error", "conversation_id")
     }
     if not visit.request.args.get("brief"):
@@ -77,6 +78,7 @@ async def read(visit: Visit) -> Any:
             "content": (await texts.read(report.id)).content,
             "updated_at": (await texts.history(report.id))[-1].created_at,
         }
+    about = await supervisor.described(run, about) if run else about
     return Response.json({name: value for name, value in asdict(report).items() if name != "owner"} | about)
 
 

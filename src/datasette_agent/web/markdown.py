@@ -6,7 +6,7 @@ from html import escape
 
 from ..builtin.charts.blocks import blocks_in
 from ..builtin.markdown_text import fenced, fenced_json, plain, result_table
-from ..builtin.steps import rows_of
+from ..builtin.steps import Summary, rows_of
 from ..common import Json
 from ..runtime.events import Asked, Entry, Notified, Replied, TurnEnded
 from .turns import Answer, Call, Turn, turns_in
@@ -62,18 +62,23 @@ def with_chart_tables(text: str, charts: dict[str, Json]) -> str:
     return "\n".join(lines)
 
 
+def _rows(summary: Summary) -> Iterator[str]:
+    yield result_table(summary.value["columns"], summary.rows or [])
+    yield from [summary.value["note"]] if "note" in summary.value else []
+
+
 def _call(call: Call) -> Iterator[str]:
+    """What the user was shown stands outside the closed details."""
     summary, arguments = call.summary, call.arguments
-    is_chart = summary.rows is not None and "_chart" in summary.value
-    yield from _chart(summary.value) if is_chart else ()
+    is_chart, is_shown = (summary.rows is not None and key in summary.value for key in ("_chart", "_html"))
+    yield from _chart(summary.value) if is_chart else _rows(summary) if is_shown else ()
     yield f"<details>\n<summary>{escape(summary.sentence)} (<code>{escape(call.name)}</code>)</summary>"
     if is_chart:
         yield fenced_json(arguments, "chart")
     elif summary.rows is not None:
         yield fenced(arguments["sql"], "sql") if "sql" in arguments else fenced_json(arguments)
         yield from [fenced_json(arguments["params"])] if arguments.get("params") else []
-        yield result_table(summary.value["columns"], summary.rows)
-        yield from [summary.value["note"]] if "note" in summary.value else []
+        yield from () if is_shown else _rows(summary)
     else:
         yield fenced_json(arguments)
         yield fenced_json(summary.public) if isinstance(summary.value, dict) else fenced(call.output)

@@ -2,12 +2,17 @@
 
 import asyncio
 import re
+import tempfile
+import unicodedata
 from typing import Any
+from urllib.parse import quote
 
 from datasette import Response
+from datasette.utils.asgi import AsgiStream
 from markupsafe import Markup, escape
 
 from ..common import Json, compact, encodable
+from ..data.reader import Query, export_csv
 from . import standalone
 from .visit import Visit
 
@@ -27,8 +32,10 @@ def exactly(output: Json | str) -> Any:
 
 
 def attachment(name: str, extension: str) -> dict[str, str]:
-    stem = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:60] or "export"
-    return {"content-disposition": f'attachment; filename="{stem}.{extension}"'}
+    stem = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name)))[:60] or "export"
+    file = f"{stem}.{extension}"
+    named = f'filename="{file}"' if file.isascii() else f"filename*=UTF-8''{quote(file)}"
+    return {"content-disposition": f"attachment; {named}"}
 
 
 def text_file(text: str, title: str, extension: str, headers: dict[str, str] | None = None) -> Any:
@@ -49,3 +56,22 @@ async def html_file(visit: Visit, title: str, body: Markup) -> Any:
     site = str(escape(visit.datasette.absolute_url(visit.request, "/")))
     text = await asyncio.to_thread(lambda: standalone.page(title, Markup(_LINK_WITHIN_SITE.sub(lambda _: site, body))))
     return text_file(text, title, "html")
+
+
+async def csv_file(visit: Visit, query: Query, name: str) -> Any:
+    # The whole file comes first, so that a failure is an error page and never a download that looks complete.
+    file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
+    try:
+        await export_csv(visit.datasette, visit.actor, query, file)
+    except BaseException:
+        file.close()
+        raise
+
+    async def send(response: Any) -> None:
+        with file:
+            file.seek(0)
+            while text := await asyncio.to_thread(file.read, 256 * 1024):
+                await response.write(text)
+
+    headers = attachment(name, "csv") | {"content-length": str(file.tell())}
+    return AsgiStream(send, headers=headers, content_type="text/csv; charset=utf-8")

@@ -1,13 +1,10 @@
 """What one can do with the result of a query. Whatever reads rows again does so as the actor, with today's rights."""
 
-import asyncio
-import tempfile
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 from datasette import Response
-from datasette.utils.asgi import AsgiStream
 
 from ..builtin.charts.blocks import draw_block
 from ..builtin.charts.choices import Choice, chart_arguments
@@ -19,10 +16,10 @@ from ..builtin.rerun import sorted_by, whole_query
 from ..builtin.steps import summarize
 from ..common import Json, encodable
 from ..data.keys import keys_in
-from ..data.reader import Query, export_csv, select
+from ..data.reader import Query, select
 from ..runtime.events import CallFinished, Command, Replied
 from ..runtime.refused import Refused
-from .responses import attachment, exactly
+from .responses import csv_file, exactly
 from .streams import turn_stream
 from .visit import Visit
 
@@ -124,22 +121,7 @@ async def chosen_chart(visit: Visit) -> Any:
 
 async def csv(visit: Visit) -> Any:
     result = await _result(visit)
-    # The whole file comes first, so that a failure is an error page and never a download that looks complete.
-    file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
-    try:
-        await export_csv(visit.datasette, visit.actor, _in_order(visit, result), file)
-    except BaseException:
-        file.close()
-        raise
-
-    async def send(response: Any) -> None:
-        with file:
-            file.seek(0)
-            while text := await asyncio.to_thread(file.read, 256 * 1024):
-                await response.write(text)
-
-    headers = attachment(" ".join(result.tables) or result.query.database, "csv") | {"content-length": str(file.tell())}
-    return AsgiStream(send, headers=headers, content_type="text/csv; charset=utf-8")
+    return await csv_file(visit, _in_order(visit, result), " ".join(result.tables) or result.query.database)
 
 
 async def chart_block(visit: Visit) -> Any:

@@ -33,6 +33,7 @@ _PAGES: list[tuple[str, str, View]] = [
     ("GET", "/documents/{document}", pages.document),
     ("GET", "/documents/{document}/download", documents.download),
     ("GET", "/documents/{document}/html", documents.html),
+    ("GET", "/documents/{document}/csv", documents.csv),
     ("GET", "/documents/{document}/image", documents.image),
     ("GET", "/background", pages.background),
     ("GET", "/explore/report/{document}", pages.report),
@@ -80,6 +81,7 @@ _API: list[tuple[str, str, View]] = [
     ("GET", "/api/documents/{document}/versions", documents.versions),
     ("POST", "/api/documents/{document}/save", documents.save),
     ("POST", "/api/documents/{document}/restore", documents.restore),
+    ("POST", "/api/documents/{document}/rename", documents.rename),
     ("POST", "/api/documents/{document}/delete", documents.delete),
     ("POST", "/api/documents/{document}/run", documents.run),
     ("POST", "/api/documents/{document}/store", documents.store),
@@ -116,7 +118,7 @@ def _needed(path: str) -> list[list[str]]:
         return [[EXPLORE]]
     if path.startswith(("/background", "/api/background", "/api/runs")):
         return [[CHAT], [BACKGROUND]]
-    is_for_reports = path == "/api/chart" or ("{document}" in path and not path.endswith(("/run", "/store")))
+    is_for_reports = path == "/api/chart" or ("{document}" in path and not path.endswith(("/run", "/store", "/csv")))
     return [[CHAT, EXPLORE] if is_for_reports else [CHAT]]
 
 

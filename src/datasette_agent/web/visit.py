@@ -84,13 +84,7 @@ class Visit:
         return Caller(self.actor, model or None)
 
     async def body(self, largest: int | None = None) -> Json:
-        try:
-            body = json.loads(await self.request.post_body(largest) or "{}", parse_constant=_not_json)
-        except (ValueError, RecursionError):
-            raise Refused("The body is not valid JSON.") from None
-        if not isinstance(body, dict):
-            raise Refused("The body must be a JSON object.")
-        return body
+        return json_object(await self.request.post_body(largest), "The body")
 
     async def fields(self, largest: int | None = None, **types: type) -> Json:
         """The body, which must have these."""
@@ -116,6 +110,16 @@ class Visit:
         key = await self.agent.storage.secret("cookie")
         # Sites on one host share cookies whatever their ports, so each has a name of its own.
         return f"ds_agent_{hashlib.sha256(key.encode()).hexdigest()[:8]}", Signer(key)
+
+
+def json_object(text: str | bytes | None, what: str) -> Json:
+    try:
+        value = json.loads(text or "{}", parse_constant=_not_json)
+    except (ValueError, RecursionError):
+        raise Refused(f"{what} is not valid JSON.") from None
+    if not isinstance(value, dict):
+        raise Refused(f"{what} must be a JSON object.")
+    return value
 
 
 def optional(body: Json, name: str) -> str | None:

@@ -10,6 +10,7 @@ from ...storage import Storage, storage_of
 
 Kind = Literal["markdown", "sql", "svg"]
 LONGEST_TEXT = 1_000_000
+LONGEST_TITLE = 200
 LISTED = 200
 BY_AGENT, BY_USER = {"by": "agent"}, {"by": "user"}
 
@@ -43,6 +44,10 @@ def _limited(text: str) -> str:
     return text
 
 
+def _tidied(title: str) -> str:
+    return " ".join(encodable(title).replace("\0", "").split())[:LONGEST_TITLE]
+
+
 def _by_agent(actor: Json | None) -> Json:
     """The toolset's "actor" is a conversation. Sharing asks what each one drew on."""
     return BY_AGENT | {"conversation": actor and actor["id"]}
@@ -62,15 +67,21 @@ class Library:
         self.toolset = EditToolset(self.texts, extra_tools=["undo_edit"], version_details=_by_agent)
 
     async def create(self, document: Document, text: str, by: Json) -> Document:
-        document = replace(document, title=" ".join(encodable(document.title).split())[:200] or "Untitled")
+        document = replace(document, title=_tidied(document.title) or "Untitled")
         await self.texts.create(_limited(text), ref=document.id, details=by)
         await self.update(document)
         return document
 
     async def update(self, document: Document) -> None:
         sql = """insert into datasette_agent_documents values (?, ?, ?, ?, ?, ?, ?, ?) on conflict (id) do update
-                 set conversation = excluded.conversation, query = excluded.query"""
+                 set title = excluded.title, conversation = excluded.conversation, query = excluded.query"""
         await self._storage.write(lambda connection: connection.execute(sql, astuple(document)), about=document.id)
+
+    async def rename(self, document: Document, title: str) -> Document:
+        if not (title := _tidied(title)):
+            raise EditError("Give the new title.")
+        await self.update(document := replace(document, title=title))
+        return document
 
     async def find(self, owner: str | None, identifier: str) -> Document:
         """Someone else's document is not found."""

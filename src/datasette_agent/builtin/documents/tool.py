@@ -45,12 +45,15 @@ async def document(
         elif not id:
             listed = [{"id": d.id, "title": d.title, "kind": d.kind} for d in await library.owned_by(record.owner)]
             return {"documents": listed} | ({} if command == "view" else {"error": f"{command} needs an id."})
+        elif command == "rename":
+            found = await library.rename(await library.find(record.owner, id), given.get("title", ""))
+            result = {"status": "Renamed."}
         else:
             found = await library.find(record.owner, id)
             if found.kind == "markdown" and command != "view":
                 before = (await library.texts.read(found.id)).content
             result = await (
-                save_back(context, found, given.get("query"))
+                save_back(context, found, given.get("query"), given.get("params"))
                 if command == "save"
                 else _use_toolset(context, found, command, given)
             )
@@ -60,7 +63,7 @@ async def document(
         raise DataError(str(error)) from None
     if found.kind == "svg" and "error" not in result:
         result |= await asyncio.to_thread(_svg_problem, (await library.texts.read(found.id)).content)
-    if found.kind == "markdown" and "error" not in result and command != "view":
+    if found.kind == "markdown" and "error" not in result and command not in ("view", "rename"):
         problems = await chart_problems(datasette, actor, (await library.texts.read(found.id)).content, before)
         result |= {"warning": " ".join(problems)} if problems else {}
     return result | {"_document": {"id": found.id, "title": found.title, "command": command}}
@@ -118,11 +121,12 @@ DOCUMENT = AgentTool(
     "Write and edit documents that the user sees beside the chat and may type in too. "
     "create: kind, title, content; or database and query to open a stored query. view: numbered lines; without id, "
     "a list. Change one by small edits, never by retyping it: str_replace (old_str must match once), insert (after "
-    "insert_line), edit (several, all or none), undo_edit. save: store a SQL document as the stored query `query`. "
+    "insert_line), edit (several, all or none), undo_edit. rename: title. "
+    "save: store a SQL document as the stored query `query`; params are sample values. "
     "In Markdown, a ```chart block with render_chart's arguments as JSON draws a chart.",
     arguments(
         ["command"],
-        command={"enum": ["create", *_TOOLSET, "save"], **TEXT},
+        command={"enum": ["create", *_TOOLSET, "rename", "save"], **TEXT},
         id=TEXT,
         kind={"enum": ["markdown", "sql", "svg"], **TEXT},
         **dict.fromkeys(("title", "content", "database", "query", "old_str", "new_str", "insert_text"), TEXT),
@@ -130,6 +134,7 @@ DOCUMENT = AgentTool(
         view_range=RANGE,
         edits={"type": "array", "items": EDIT},
         version=INTEGER,
+        params={"type": "object"},
     )
     | {"additionalProperties": False},
     document,
