@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import catalog, files, kills, runs, server, soak, workbench, workers, writes
+from . import catalog, files, interfaces, kills, runs, server, soak, workbench, workers, writes
 
 
 def script(name, takes_reference):
@@ -20,6 +20,7 @@ def script(name, takes_reference):
 
 
 GROUPS = {
+    "interfaces": interfaces.main,
     "server": server.main,
     "catalog": catalog.main,
     "writes": writes.main,

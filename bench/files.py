@@ -1,13 +1,11 @@
 """A file of 100 MB over HTTP: upload, preview, apply, undo and redo, with the server's peak memory."""
 
-import http.client
 import itertools
 import json
 import random
 import sys
 import time
 import zipfile
-from contextlib import closing
 from datetime import date, timedelta
 
 import xlsxwriter
@@ -47,7 +45,7 @@ def write_json(path):
     write_lines(path, "[", (json.dumps(dict(zip(HEADER, row, strict=True))) + "," for row in rows()), '{"id": 0}]')
 
 
-def write_xlsx(path):
+def write_xlsx(path, count=SIZE // 100):
     """As Excel does, with every text in the shared table. A library would take minutes, so it makes only the frame."""
     texts = {}
     with xlsxwriter.Workbook(path) as book:
@@ -65,17 +63,11 @@ def write_xlsx(path):
             archive.writestr(name, data)
         with archive.open("xl/worksheets/sheet1.xml", "w") as sheet:
             sheet.write(f"<worksheet {NAMESPACE}><sheetData>".encode())
-            for row in itertools.chain([HEADER], itertools.islice(rows(36), SIZE // 100)):
+            for row in itertools.chain([HEADER], itertools.islice(rows(36), count)):
                 sheet.write(f"<row>{''.join(map(cell, row))}</row>".encode())
             sheet.write(b"</sheetData></worksheet>")
         shared = "".join(f"<si><t>{text}</t></si>" for text in texts)
         archive.writestr("xl/sharedStrings.xml", f"<sst {NAMESPACE}>{shared}</sst>")
-
-
-def upload(site, chat, path):
-    with closing(http.client.HTTPConnection("127.0.0.1", site.port)) as connection, path.open("rb") as file:
-        connection.request("POST", f"{chat}/upload?name={path.name}", file, {"x-actor": "ana"})
-        return Turn.parse(connection.getresponse().read().decode()).first("done")
 
 
 def measure(site, path):
@@ -88,7 +80,7 @@ def measure(site, path):
         figures.append(f"{seconds:.1f} s ({worked:.1f}), {site.memory_mb('VmHWM'):.0f} MB")
         return result
 
-    staged = timed(upload, site, chat, path)
+    staged = timed(site.upload, chat, path)
     turn = Turn.parse(timed(site.request, f"{chat}/import", staged))
     [result] = timed(site.approve, chat, turn).results
     assert result["ok"], result

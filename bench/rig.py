@@ -11,16 +11,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib import resources
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from datasette_agent.testing import ScriptedModel, Turn
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from support.postgres import postgres_server as postgres_server
 
 OURS = Path(sys.prefix)
 CHINOOK = resources.files("datasette_agent") / "demo/chinook.db"
 ACTIONS = """datasette-agent datasette-agent-background datasette-agent-explore execute-write-sql
-             insert-row update-row delete-row create-table alter-table drop-table"""
+             insert-row update-row delete-row create-table alter-table drop-table store-query"""
+# Compiled modules are kept, as they are for a user, even where this environment forbids it. Start-up is twice as quick.
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(__file__).with_name("__pycache__"))}
 SIGN_IN = """
 from datasette import hookimpl
 @hookimpl
@@ -54,6 +61,13 @@ def calls_then_answers(*replies):
     return reply
 
 
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
 class Site:
     def __init__(self, venv=OURS, databases=None, config=None, environment=None):
         """`databases` maps names to SQL scripts; the default is Chinook."""
@@ -71,7 +85,7 @@ class Site:
         (self.folder / "config.json").write_text(json.dumps(settings | (config or {})))
         (self.folder / "sign_in.py").write_text(SIGN_IN)
         home = dict.fromkeys(["LLM_USER_PATH", "XDG_DATA_HOME"], str(self.folder))
-        self.environment = os.environ | home | (environment or {})
+        self.environment = os.environ | BYTECODE | home | (environment or {})
 
     def __enter__(self):
         self.model.__enter__()
@@ -126,6 +140,20 @@ class Site:
 
     def approve(self, chat, turn):
         return Turn.parse(self.request(f"{chat}/question/{turn.first('question')['id']}", {"answer": True}))
+
+    def upload(self, chat, path, actor="ana"):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection, path.open("rb") as file:
+            connection.request("POST", f"{chat}/upload?name={path.name}", file, {"x-actor": actor})
+            return Turn.parse(connection.getresponse().read().decode()).first("done")
+
+    def run(self, *arguments, typed=""):
+        """What `datasette` prints, given these arguments."""
+        command = [self.venv / "bin/datasette", *arguments]
+        done = subprocess.run(
+            command, input=typed, cwd=self.folder, env=self.environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def sql(self, sql, file=None):
         with closing(sqlite3.connect(file or self.files[0], timeout=30, isolation_level=None)) as connection:

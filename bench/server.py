@@ -1,6 +1,5 @@
 """What the plugin itself costs over HTTP, with a model that answers at once."""
 
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,7 +100,7 @@ def overhead(venv):
                 f"An ordinary table page, {label} the plugin (ms)",
                 median(lambda: site.request("/chinook/Genre"), 200),
             )
-            yield f"`datasette --help`, {label} the plugin (ms)", median(lambda: run(site, "--help"), 7)
+            yield f"`datasette --help`, {label} the plugin (ms)", median(lambda: site.run("--help"), 7)
 
 
 def terminal(venv):
@@ -109,12 +108,8 @@ def terminal(venv):
         site.model.default = calls_then_answers(TRACKS)
         yield (
             "`chat -p` with one query (ms)",
-            median(lambda: run(site, "agent", "chat", site.files[0], "-m", "scripted", "-p", "Tracks?"), 5),
+            median(lambda: site.run("agent", "chat", site.files[0], "-m", "scripted", "-p", "Tracks?"), 5),
         )
-
-
-def run(site, *arguments):
-    subprocess.run([site.venv / "bin/datasette", *arguments], env=site.environment, capture_output=True, check=True)
 
 
 def main(reference):

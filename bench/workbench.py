@@ -1,15 +1,12 @@
 """Search, export, sharing, editing, results and the page, on a usual history and on one ten times as large."""
 
 import json
-import shutil
 import statistics
 import time
 
-from playwright.sync_api import sync_playwright
-
 from datasette_agent.testing import Reply, call
 
-from .rig import Site, calls_then_answers, median, milliseconds
+from .rig import Site, calls_then_answers, chromium, median, milliseconds
 
 SQL = "select TrackId, Name, Milliseconds from Track limit 25"
 CHART = {"sql": "select InvoiceDate, Total from Invoice", "chart_type": "line", "x": "InvoiceDate", "y": "Total"}
@@ -88,10 +85,7 @@ def on_the_page(site, chat, browser):
 
 def main(reference):
     columns = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
+    with chromium() as browser:
         for messages in (50, 500):
             with Site() as site:
                 chat = filled(site, messages)

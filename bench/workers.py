@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,7 @@ import psycopg
 
 from datasette_agent.testing import Reply, call
 
-from .rig import Site, calls_then_answers, processor_ms
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from support.postgres import postgres_server
+from .rig import Site, calls_then_answers, postgres_server, processor_ms
 
 SLOTS = 8  # concurrent_runs, for each worker
 ROUNDS = 4  # runs for each slot
