@@ -278,6 +278,25 @@ def test_a_long_workbook_with_shared_and_formatted_texts_as_excel_saves_it(read)
     assert read(file.getvalue(), "many.xlsx").rows == expected
 
 
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_each_kind_of_cell_with_shared_or_inline_texts(read, is_inline):
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"constant_memory": is_inline}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["text", "gap", "yes", "small", "said", "never"])
+        sheet.write_row(1, 0, [" a\x01b ", None, True, 1e-7])
+        sheet.write_formula(1, 4, '="x"', None, "x")
+        sheet.write_number(1, 5, 1e15, book.add_format({"num_format": 14}))
+        sheet.write_row(2, 0, ["c", " ", False, 2])
+    rows = [("a\x01b", None, 1, 1e-7, "x", "#VALUE!"), ("c", None, 0, 2, None, None)]
+    assert read(file.getvalue(), "kinds.xlsx").rows == rows
+
+
+def test_a_workbook_with_iso_dates(read):
+    (book := openpyxl.Workbook(iso_dates=True)).active.append(["day", "n"])
+    book.active.append([date(2026, 3, 4), 1])
+    assert read(saved(book), "days.xlsx").rows == [("2026-03-04", 1)]
+
+
 def test_the_old_excel_format(read):
     book = xlwt.Workbook()
     sheet = book.add_sheet("Sales")

@@ -1,11 +1,12 @@
 """Excel workbooks.
 
-openpyxl reads the workbook, its styles and each row. Even in its read-only mode it would keep every text and a record
-of every row in memory, so the rows are fed to it from here, and the texts wait in a temporary file.
+openpyxl reads the workbook and its styles. The cells are read here: even in its read-only mode it keeps every text and
+a record of every row in memory, and is several times slower.
 """
 
-import functools
 import io
+import itertools
+import mmap
 import re
 import tempfile
 import warnings
@@ -13,7 +14,9 @@ import zipfile
 import zlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
+from string import digits
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
@@ -22,10 +25,11 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.utils.cell import column_index_from_string
+from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
+from ...common import encodable
 from ..errors import DataError
 from .layout import table_in
 from .merges import Merge, Numbered, unmerged
@@ -34,8 +38,11 @@ from .source import LONGEST_ROW, Row, Sheet, Source, Value, check_length, check_
 MOST_UNPACKED = 200  # times its own size. Real workbooks stay under 50
 LARGEST_XLS = 30_000_000  # that format can only be read whole
 CHUNK_BYTES = 64 * 1024
+FEW_ROWS_BYTES = 2 * 1024  # with more elements alive at once, a third of the time goes on collecting garbage
 _NS = f"{{{SHEET_MAIN_NS}}}"
+_VALUE, _FORMULA, _INLINE, _TEXT = (f"{_NS}{tag}" for tag in ("v", "f", "is", "t"))
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})([1-9]\d{0,6}):([A-Z]{1,3})(\d{1,7})["']\s*/?>""")
+_LITERAL = re.compile(r'\[.*?]|".*?"')  # in a number format
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, LookupError, ValueError, TypeError, RuntimeError)
 
 
@@ -53,7 +60,7 @@ def _cell(value: Value | date | time | timedelta, number_format: str) -> Value:
         is_code = number_format.startswith("00") and not number_format.strip("0")
         return f"{value:0{len(number_format)}}" if is_code else value if abs(value) < 2**63 else str(value)
     if isinstance(value, datetime):
-        is_day = value.time() == time() and "h" not in re.sub(r'\[.*?]|".*?"', "", number_format.lower())
+        is_day = value.time() == time() and "h" not in _LITERAL.sub("", number_format.lower())
         return str(value.date() if is_day else value)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
@@ -102,33 +109,32 @@ def xls_sheets(source: Source) -> Iterator[Sheet]:
 
 def xlsx_sheets(source: Source) -> Iterator[Sheet]:
     try:
-        with source.path.open("rb") as file, tempfile.TemporaryFile() as spill:
-            yield from _Workbook(source, file, spill).sheets()
+        with source.path.open("rb") as file:
+            yield from _Workbook(source, file).sheets()
     except (*_DAMAGE, OSError) as error:
         raise _unreadable(error) from None
 
 
-class _Texts:
-    """A workbook's shared texts, by their number."""
+def _text_in(item: Element) -> str:
+    runs = item.findall(_TEXT) or item.findall(f"{_NS}r/{_TEXT}")
+    text = "".join([run.text or "" for run in runs])
+    return encodable(unescape(text)) if "_x" in text else text
 
-    def __init__(self, spill: IO[bytes], items: Iterator[Element]) -> None:
-        self._spill, self._ends = spill, array("Q", [0])
-        for item in items:
-            runs = item.findall(f"{_NS}t") or item.findall(f"{_NS}r/{_NS}t")
-            text = unescape("".join(run.text or "" for run in runs))
-            self._ends.append(self._ends[-1] + spill.write(text.encode(errors="replace")))
-        self._recent = functools.lru_cache(maxsize=1_000)(self._read)
 
-    def __getitem__(self, index: int) -> str:
-        return self._recent(index)
-
-    def _read(self, index: int) -> str:
-        self._spill.seek(self._ends[index])
-        return self._spill.read(self._ends[index + 1] - self._ends[index]).decode()
+@contextmanager
+def _spilled(items: Iterator[Element]) -> Iterator[Callable[[int], str]]:
+    """Gives a workbook's shared texts, by their number."""
+    with tempfile.TemporaryFile() as spill:
+        sizes = (spill.write(_text_in(item).strip().encode()) for item in items)
+        ends = array("Q", itertools.accumulate(sizes, initial=0))
+        spill.write(b" ")  # an empty file cannot be mapped
+        spill.flush()
+        with mmap.mmap(spill.fileno(), 0, access=mmap.ACCESS_READ) as texts:
+            yield lambda number: texts[ends[number] : ends[number + 1]].decode()
 
 
 class _Workbook:
-    def __init__(self, source: Source, file: IO[bytes], spill: IO[bytes]) -> None:
+    def __init__(self, source: Source, file: IO[bytes]) -> None:
         self._source, self._reader = source, ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         reader, archive = self._reader, self._reader.archive
         self._unpacked, self._done = sum(part.file_size for part in archive.infolist()), 0
@@ -139,17 +145,18 @@ class _Workbook:
             reader.read_manifest()
             reader.read_workbook()
             apply_stylesheet(archive, reader.wb)
-        shared = reader.package.find(SHARED_STRINGS)
-        self._texts = _Texts(spill, self._children(shared.PartName[1:], f"{_NS}sst") if shared else iter(()))
         formats = BUILTIN_FORMATS | dict(enumerate(reader.wb._number_formats, BUILTIN_FORMATS_MAX_SIZE))
         self._formats = {index: formats.get(style.numFmtId, "") for index, style in enumerate(reader.wb._cell_styles)}
 
     def sheets(self) -> Iterator[Sheet]:
-        for sheet, part in self._reader.parser.find_sheets():
-            if sheet.state != "visible":
-                _note_hidden(self._source, sheet.name)
-            elif part.Type.endswith("/worksheet"):
-                yield _table(self._source, sheet.name, self._rows(sheet.name, part.target), self._merges(part.target))
+        shared = self._reader.package.find(SHARED_STRINGS)
+        with _spilled(self._children(shared.PartName[1:], f"{_NS}sst") if shared else iter(())) as texts:
+            for sheet, part in self._reader.parser.find_sheets():
+                if sheet.state != "visible":
+                    _note_hidden(self._source, sheet.name)
+                elif part.Type.endswith("/worksheet"):
+                    rows = self._rows(sheet.name, part.target, texts)
+                    yield _table(self._source, sheet.name, rows, self._merges(part.target))
 
     def _merges(self, part: str) -> Iterator[Merge]:
         """They come after the rows that need them. Searching the bytes spares parsing the sheet twice."""
@@ -164,21 +171,29 @@ class _Workbook:
                     end = found.end()
                 rest = text[end:][-200:]  # a tag may lie across two chunks
 
-    def _rows(self, name: str, part: str) -> Iterator[Numbered]:
-        book, unsaved = self._reader.wb, 0
-        parser = WorkSheetParser(None, self._texts, True, book.epoch, book._date_formats, book._timedelta_formats)
+    def _rows(self, name: str, part: str, texts: Callable[[int], str]) -> Iterator[Numbered]:
+        number = unsaved = 0
         try:
             for element in self._children(part, f"*/{_NS}sheetData"):
-                number, cells = parser.parse_row(element)
-                parser.row_dimensions.clear()
+                number, column = int(element.get("r", str(number + 1)).removesuffix(".0")), 0
                 row: Row = []
-                for cell, written in zip(cells, element, strict=True):
-                    if cell["value"] is not None:
-                        check_width(cell["column"])
-                        row += [None] * (cell["column"] - len(row))
-                        row[cell["column"] - 1] = _cell(cell["value"], self._formats.get(cell["style_id"], ""))
-                    elif written.get("t") != "str" and written.find(f"{_NS}f") is not None:
-                        unsaved += 1
+                for cell in element:
+                    kind, saved, place = cell.get("t"), cell.findtext(_VALUE), cell.get("r")
+                    column = column_index_from_string(place.rstrip(digits)) if place else column + 1
+                    if kind == "inlineStr" and (inline := cell.find(_INLINE)) is not None:
+                        value: Value = _cell(_text_in(inline), "")
+                    elif saved:
+                        value = texts(int(saved)) or None if kind == "s" else self._value(saved, kind, cell.get("s"))
+                    else:
+                        unsaved += kind != "str" and cell.find(_FORMULA) is not None
+                        continue
+                    if column == len(row) + 1:
+                        row.append(value)
+                    else:
+                        check_width(column)
+                        row += [None] * (column - len(row))
+                        row[column - 1] = value
+                check_width(len(row))
                 yield number - 1, row
         except _DAMAGE as error:
             raise _unreadable(error) from None
@@ -186,12 +201,28 @@ class _Workbook:
             advice = "Open it in Excel and save it, to get them."
             self._source.notes.append(f"{quoted(name)} has formulas with no saved result ({unsaved:,}). {advice}")
 
+    def _value(self, saved: str, kind: str | None, written_style: str | None) -> Value:
+        book, style = self._reader.wb, int(written_style or 0)
+        value: Any = saved
+        if kind is None or kind == "n":
+            value = float(saved) if "." in saved or "e" in saved.lower() else int(saved)
+            if style in book._date_formats:
+                try:
+                    value = from_excel(value, book.epoch, timedelta=style in book._timedelta_formats)
+                except (OverflowError, ValueError):
+                    value = "#VALUE!"
+        elif kind == "b":
+            value = bool(int(saved))
+        elif kind == "d":
+            value = from_ISO8601(saved)
+        return _cell(value, self._formats.get(style, ""))
+
     def _children(self, part: str, path: str) -> Iterator[Element]:
         """Those of the element at `path`, each forgotten once it has been given."""
         builder = TreeBuilder()
         document, parser, waiting = builder.start("document", {}), XMLParser(target=builder), 0
-        with self._reader.archive.open(part) as file:
-            while chunk := file.read(CHUNK_BYTES):
+        with io.BufferedReader(self._reader.archive.open(part), CHUNK_BYTES) as file:
+            while chunk := file.read(min(waiting + FEW_ROWS_BYTES, CHUNK_BYTES)):
                 parser.feed(chunk)
                 self._done, waiting = self._done + len(chunk), waiting + len(chunk)
                 self._source.progress(self._done / self._unpacked)
