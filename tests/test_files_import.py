@@ -80,6 +80,24 @@ async def test_every_row_is_written_and_an_edit_stops_the_undo(make_site, monkey
     assert (await approve(chat, "/undo"))["effect"] == ["big: 10,000 rows removed", "table big dropped"]
 
 
+async def test_a_redo_brings_back_every_row_and_can_be_undone_as_an_import(make_site):
+    site = await make_site(grant=[*IMPORTER, "drop-table", "alter-table"])
+    chat, every = await site.chat(), "select _rowid_, * from big"
+    content = "n,rowid\n" + "".join(f"{n},x{n}\n" for n in range(5_000))
+    await chat.answer(await drop(chat, content.encode(), "big.csv"), True)
+    site.sql("create unique index by_n on big (n)")
+    imported, undone = site.sql(every), await approve(chat, "/undo")
+    for _ in range(2):
+        redone = await approve(chat, f"/undo {undone['change_id']}")
+        assert redone["effect"] == ["big: 5,000 rows added", "table big created", "index by_n created"]
+        assert site.sql(every) == imported
+        site.sql("update big set n = -1 where n = 4000")
+        assert "changed the rows of big" in (await chat.send(f"/undo {redone['change_id']}")).results[0]["error"]
+        site.sql("update big set n = 4000 where n = -1")
+        undone = await approve(chat, f"/undo {redone['change_id']}")
+        assert site.sql("select name from sqlite_master where tbl_name = 'big'") == []
+
+
 async def test_an_ambiguity_is_asked_about_and_the_answer_outlasts_a_change_of_name(site):
     chat = await site.chat()
     file = await upload(chat, b"day,n\n03/04/2026,1\n05/06/2026,2\n")

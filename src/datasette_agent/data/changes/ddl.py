@@ -122,11 +122,11 @@ def _create(recorder: Recorder, sql: str, parameters: Json, before: list[Definit
 def _drop(recorder: Recorder, sql: str, main: Operation, operations: list[Operation], before: list[Definition]) -> None:
     start, restoring = len(recorder.steps), []
     if main.target_type == "table":
-        with recorder.tally.pinned(recorder.fingerprints.get(main.table)):
+        with recorder.tally.pinned(known := recorder.fingerprints.get(main.table)):
             effect, kept = _whole(recorder, recorder.shape(main.table))
         if kept:
             recorder.add(replace(effect, is_dropped=True))
-            recorder.steps.append(RowsStep([kept]))
+            recorder.steps.append(RowsStep([kept], imported=(effect.removed, known) if known else None))
         restoring = sequence_of(recorder.connection, main.table)
         recorder.watch(sql, operations, except_for=main.table)  # foreign keys may cascade
     recorder.connection.execute(sql)

@@ -1,6 +1,7 @@
 """Images in their stored form: parts of a JSON array, compressed. A BLOB is {"b": base64}."""
 
 import base64
+import itertools
 import json
 import sqlite3
 import zlib
@@ -42,9 +43,11 @@ def in_parts(cursor: sqlite3.Cursor) -> Iterator[list[Image]]:
 
 
 def load(connection: sqlite3.Connection, table: str, images: Iterable[Image]) -> None:
-    for image in images:
+    remaining = iter(images)
+    for image in remaining:  # once, and again after each row with text that is not UTF-8
+        sql = f"insert into {table} values ({', '.join('?' * len(image))})"
         try:
-            connection.execute(f"insert into {table} values ({', '.join('?' * len(image))})", image)
+            connection.executemany(sql, (image := each for each in itertools.chain([image], remaining)))
         except UnicodeEncodeError:
             marks = ", ".join("cast(? as text)" if isinstance(value, str) else "?" for value in image)
             raw = [value.encode(errors="surrogateescape") if isinstance(value, str) else value for value in image]

@@ -5,6 +5,7 @@ rows. No images are kept either. An undo drops the table, if its fingerprint is 
 """
 
 import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -15,6 +16,7 @@ from .ddl import definitions, run_ddl
 from .effect import RowEffect, Sample
 from .fingerprint import fingerprint
 from .gate import Gate
+from .images import Image
 from .recorder import Recorder
 from .statements import OUR_PREFIX, Statement
 from .steps import SchemaStep
@@ -59,19 +61,25 @@ class Import:
 def _fill(recorder: Recorder, table: FileTable) -> None:
     """By way of a temporary table, so that readers are locked out for the copy and not for the conversion."""
     connection, temporary = recorder.connection, f"temp.{recorder.temporary_name()}"
-    rows = itertools.chain.from_iterable(table.batches())
     connection.execute(table.definition(temporary))
-    connection.executemany(
-        table.insertion(temporary), itertools.islice(rows, None if recorder.tally.is_kept else SAMPLES)
-    )
-    first = connection.execute(f"select * from {temporary} limit {SAMPLES}").fetchall()
+    connection.executemany(table.insertion(temporary), rows_to_write(recorder, table.batches()))
+    filled = fingerprint(connection, temporary)
     run_ddl(recorder, sql := table.definition(as_written(table.name)), {}, recorder.analyse(sql, {}))
-    filled = table.name, fingerprint(connection, temporary)
-    recorder.steps[-1] = replace(cast(SchemaStep, recorder.steps[-1]), occupied=None, fingerprint=filled)
     connection.execute(f"insert into main.{quote(table.name)} select * from {temporary}")
     connection.execute(f"drop table {temporary}")
-    recorder.tally.note(table.sheet.rows, first)
+    record_filled(recorder, table.name, table.sheet.rows, filled)
+
+
+def rows_to_write(recorder: Recorder, batches: Iterable[Iterable[Image]]) -> Iterator[Image]:
+    return itertools.islice(itertools.chain.from_iterable(batches), None if recorder.tally.is_kept else SAMPLES)
+
+
+def record_filled(recorder: Recorder, table: str, count: int, filled: str) -> None:
+    """For the table that the last step made. `filled` is its fingerprint."""
+    recorder.steps[-1] = replace(cast(SchemaStep, recorder.steps[-1]), occupied=None, fingerprint=(table, filled))
+    cursor = recorder.connection.execute(f"select * from main.{quote(table)} limit {SAMPLES}")
+    names, first = [column[0] for column in cursor.description], cursor.fetchall()
+    recorder.tally.note(count, first)
     if first:
         samples = [Sample(None, list(map(sample_cell, row))) for row in first]
-        names = [column.name for column in table.columns]
-        recorder.add(RowEffect(table.name, names, [], added=table.sheet.rows, samples={"added": samples}))
+        recorder.add(RowEffect(table, names, [], added=count, samples={"added": samples}))

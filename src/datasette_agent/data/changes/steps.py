@@ -17,6 +17,7 @@ class TableImages:
 class RowsStep:
     tables: list[TableImages]  # those that triggers write to come last
     kind: Literal["rows"] = "rows"
+    imported: tuple[int, str] | None = None  # of a table that was dropped as it was imported: its rows and fingerprint
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import assert_never
 
 from ..errors import DataError
@@ -11,6 +12,7 @@ from .effect import SchemaEffect
 from .fingerprint import fingerprint
 from .gate import Gate
 from .images import load, unpack
+from .importing import record_filled, rows_to_write
 from .recorder import Recorder
 from .restoring import Restoration, refuse_if_any
 from .statements import Statement, verb
@@ -32,6 +34,8 @@ class Undo:
         recorder.on_rows = gate.require_for_rows
         for step in reversed(self.steps):
             match step:
+                case RowsStep([kept], imported=(count, imported)):
+                    self._import_again(recorder, kept, count, imported)
                 case RowsStep():
                     self._rows(recorder, gate, step)
                 case SchemaStep(fingerprint=(table, imported)):
@@ -61,6 +65,15 @@ class Undo:
         for restoration in restorations:
             restoration.run()
             recorder.connection.execute(f"drop table temp.{restoration.name}")
+
+    def _import_again(self, recorder: Recorder, kept: TableImages, count: int, imported: str) -> None:
+        """The table has just been made, and is filled as an import fills it: with no journal, and no new images."""
+        recorder.tally.check_size(count)
+        shape = recorder.shape(kept.table)
+        rowid_and_values = itemgetter(0, *range(shape.before.start + 1, shape.before.stop))
+        rows = map(rowid_and_values, rows_to_write(recorder, map(unpack, self.parts(kept.images))))
+        load(recorder.connection, f"{shape.name} ({', '.join(map(quote, shape.key + shape.columns))})", rows)
+        record_filled(recorder, kept.table, count, imported)
 
     def _column(self, recorder: Recorder, gate: Gate, step: ColumnStep) -> None:
         recorder.close_journals()
