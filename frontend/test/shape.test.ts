@@ -38,6 +38,10 @@ test("a column is read by what it holds", () => {
     ["week", ["2024-01", "2024-02"], "category"],
     ["period", [...range(13).map((n) => `2024-${`${n + 1}`.padStart(2, "0")}`)], "category"],
     ["year", ["2021", "2022"], "year"],
+    ["ym", ["200512", "200601"], "time"],
+    ["day", [20051231, 20060101], "time"],
+    ["week", ["200501", "200502"], "number"],
+    ["total", [200512, 200613], "number"],
     ["created_at", [1700000000, 1700003600], "time"],
     ["bytes", [1700000000, 1700003600], "number"],
     ["id", [9007199254740992n, 9007199254740993n], "category"],
@@ -180,4 +184,30 @@ test("a row's address is tilde-encoded, and only a whole key has one", () => {
   assert.equal(rowPath(["a/b, é.json~", 9007199254740993n, -1]), "a~2Fb~2C+~C3~A9~2Ejson~7E,9007199254740993,-1");
   for (const cell of [null, "", 1.5, "<BLOB: 2 bytes>", "ab… [cut: 9000 characters in all]"])
     assert.equal(rowPath([1, cell]), undefined);
+});
+
+test("a regular series is not joined across a long time with no rows", () => {
+  const values = (type: Spec["type"], days: number[]) => {
+    const { points, notes } = shaped(type, pairs(days.map((day) => `2024-03-${day}`)));
+    return [points.map(({ value }) => value), notes.length];
+  };
+  for (const type of ["line", "areaY"] as const)
+    assert.deepEqual(values(type, [10, 11, 12, 30]), [[1, 1, 1, NaN, 1], 1]);
+  assert.deepEqual(values("line", [13, 14, 15, 18]), [[1, 1, 1, 1], 0], "a weekend");
+  assert.deepEqual(values("line", [10, 11, 20, 30]), [[1, 1, 1, 1], 0], "readings at odd times");
+});
+
+test("dates in digits keep their spelling, and years as text are in order in a legend", () => {
+  const rows = [
+    [200512, 1, "1997"],
+    [200601, 2, "1996"],
+  ];
+  const { points, series } = shaped("barY", rows, { color: 2 });
+  assert.deepEqual(
+    [points.map(({ label }) => label), series],
+    [
+      ["200512", "200601"],
+      ["1996", "1997"],
+    ],
+  );
 });

@@ -26,6 +26,10 @@ export function toTime(cell: Cell): number {
   return Date.parse(`${month}${day}T${time}${offset}`);
 }
 
+/** 202405 or 20240531, as strftime and data warehouses write them. */
+const fromDigits = (cell: Cell) =>
+  toTime(/^((?:19|20)\d\d)(\d\d)(\d\d)?$/.exec(`${cell}`)?.slice(1).filter(Boolean).join("-") ?? null);
+
 export function read(name: string, cells: Cell[]): Reading {
   const present = [...new Set(cells)].filter((cell) => cell !== null && cell !== "");
   const fits = (place: Reading["place"]) =>
@@ -34,6 +38,13 @@ export function read(name: string, cells: Cell[]): Reading {
   const areWeeks = present.some((cell) => /^\d{4}-(00|1[3-9]|[2-5]\d)$/.test(`${cell}`));
   if (fits(toTime) && !areWeeks && !(/week/i.test(name) && `${present[0]}`.length === 7))
     return { kind: "time", place: toTime };
+  if (
+    present.length > 1 &&
+    present.every((cell) => !isNaN(fromDigits(cell))) &&
+    !/week/i.test(name) &&
+    !isLabelName(name)
+  )
+    return { kind: "time", place: fromDigits };
   const numbers = present.map(toNumber).filter((number) => !isNaN(number));
   // Integers that a double cannot tell apart would be drawn as one.
   const wouldMerge = present.some((cell) => typeof cell === "bigint") && new Set(numbers).size < numbers.length;

@@ -1,5 +1,5 @@
 // From rows to what is drawn. Whatever is left out, added up or merged on the way gets a note.
-import { type Cell, compare, formatter, isLabelName, isNumeric, plural } from "../values";
+import { type Cell, compare, formatter, isLabelName, plural } from "../values";
 import type { Chart, ChartType, Rows, Spec } from "./chart";
 import { DAY, isMeasure, read, type Reading, toNumber } from "./reading";
 
@@ -7,6 +7,8 @@ export const MOST_CATEGORIES = 60;
 export const MOST_SERIES = 10;
 const MOST_FACETS = 12;
 const BINS = 24;
+const LARGEST_DATE = 99991231; // in digits; a Unix time is larger
+const LONGEST_JOIN = 5; // in steps, so that a long weekend is no gap
 
 export interface Point {
   /** A number, a time, or the index of a category. */
@@ -67,7 +69,8 @@ function groups({ columns, rows }: Rows, column?: number) {
   const cellOf = (row: Cell[]) => (column === undefined ? null : row[column]);
   const values = [...new Set(rows.map(cellOf))];
   const indexes = new Map(values.map((value, index) => [value, index]));
-  const format = formatter(columns[column!] ?? "", values);
+  const name = columns[column!] ?? "";
+  const format = formatter(read(name, values).kind === "time" ? "id" : name, values);
   const label = (cell: Cell) => shorten(clean(format(cell)), 120) || "(blank)";
   return { values, label, of: (row: Cell[]) => indexes.get(cellOf(row))! };
 }
@@ -93,9 +96,14 @@ function binWidth(numbers: number[], count: number) {
   return numbers.every(Number.isInteger) ? Math.max(width, 1) : width;
 }
 
-function smallestGap(places: number[], otherwise: number) {
+function gapsIn(places: number[]) {
   const sorted = [...new Set(places)].sort((a, b) => a - b);
-  return sorted.length > 1 ? extent(sorted.slice(1).map((place, index) => place - sorted[index]))[0] : otherwise;
+  return sorted.slice(1).map((place, index) => place - sorted[index]);
+}
+
+function smallestGap(places: number[], otherwise: number) {
+  const gaps = gapsIn(places);
+  return gaps.length ? extent(gaps)[0] : otherwise;
 }
 
 /** Bars keep the query's order, and so stand on a continuous axis only if they come in its order. */
@@ -201,7 +209,8 @@ function colouring(chart: Chart, notes: string[]) {
   for (const row of rows) sizes[of(row)] += type === "dot" ? 1 : Math.abs(valueOf(spec, row)) || 0;
   const order = [...values.keys()];
   if (isCrowded) order.sort((a, b) => sizes[b] - sizes[a]);
-  else if (isNumeric(values)) order.sort((a, b) => compare(values[a], values[b]));
+  else if (values.every((cell) => cell === null || !isNaN(toNumber(cell))))
+    order.sort((a, b) => compare(values[a], values[b]));
   const ranks = new Map(order.map((group, rank) => [group, rank]));
   let series = order.map((group) => label(values[group]));
   const coloured = isCrowded ? MOST_SERIES - 1 : series.length;
@@ -240,6 +249,19 @@ function addedUp(all: Point[], type: ChartType, seriesCount: number) {
   return points.sort((a, b) => a.at - b.at);
 }
 
+/** Where rows come every day or month, a line across a long time with none would show figures that do not exist. */
+function withBreaks(points: Point[], step: number, notes: string[]) {
+  const broken = [...groupBy(points, ({ facet, series }) => `${facet} ${series}`).values()].flatMap((line) => {
+    const gaps = gapsIn(line.map(({ at }) => at));
+    const isRegular = gaps.filter((gap) => gap < 1.5 * step).length > gaps.length / 2;
+    return line.flatMap((point, index) =>
+      isRegular && gaps[index] > LONGEST_JOIN * step ? [point, { ...point, at: point.at + step, value: NaN }] : point,
+    );
+  });
+  if (broken.length > points.length) notes.push("Times with no rows are left as gaps.");
+  return broken;
+}
+
 export function shape(given: Chart): Shape {
   const notes: string[] = [];
   const [chart, { kind, place }] = drawable(given, notes);
@@ -251,7 +273,7 @@ export function shape(given: Chart): Shape {
 
   let points = rows.map((row): Point => {
     const at = kind === "category" ? positions.of(row) : place(row[along]);
-    const isEpoch = kind === "time" && !isNaN(toNumber(row[along]));
+    const isEpoch = kind === "time" && toNumber(row[along]) > LARGEST_DATE;
     const label = isEpoch ? new Date(at).toISOString().replace(/T(.{8}).*/, " $1 UTC") : positions.label(row[along]);
     return { at, value: valueOf(spec, row), base: 0, series: seriesOf(row), facet: facet.of(row), row, label };
   });
@@ -270,6 +292,7 @@ export function shape(given: Chart): Shape {
       `Rows with the same ${nameOf(along)} are ${type === "dot" ? "drawn as points, not joined" : "added up"}.`,
     );
   points = type === "dot" && measured !== undefined ? known : addedUp(points, type, colours.series.length);
+  if (kind === "time" && (type === "line" || type === "areaY")) points = withBreaks(points, step, notes);
 
   const [atLabel, valueLabel] = type === "barX" ? [spec.y_label, spec.x_label] : [spec.x_label, spec.y_label];
   const names = {
