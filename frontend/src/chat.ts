@@ -11,6 +11,9 @@ const LOST = "The connection to the server is lost. Reconnecting…";
 
 const MODEL_KEY = `datasette-agent:model:${boot.root}`;
 
+/** Whether a document has room beside the chat. Otherwise it covers it. */
+export const isWide = () => !matchMedia("(max-width: 48rem)").matches;
+
 /** That of this conversation or, for a new one, the last that was picked. None is the site's default. */
 function chosenModel() {
   const last = boot.chat.entries.findLast((entry) => entry.type === "message" && !entry.is_command);
@@ -110,8 +113,7 @@ class Chat {
   private noticeDocument(update: Entry | Chunk) {
     if (update.type !== "call_finished" || !update.document) return;
     this.documentTouched = update.seq;
-    if (update.document.command !== "view" && matchMedia("(min-width: 48rem)").matches)
-      this.showDocument(update.document.id);
+    if (update.document.command !== "view" && isWide()) this.showDocument(update.document.id);
   }
 
   /** Resolves to whether there is more to draw. */

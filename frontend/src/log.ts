@@ -25,7 +25,7 @@ export type Asked = ({ kind: "question"; request: Question } | { kind: "task"; r
   settled?: Settlement;
 };
 
-export interface Result {
+interface Result {
   seq: number;
   sentence: string;
   error: string | null;
@@ -44,7 +44,7 @@ export interface Call {
   result?: Result;
 }
 
-export interface Step {
+interface Step {
   text: string;
   reasoning: string;
   calls: Call[];

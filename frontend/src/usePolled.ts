@@ -9,8 +9,10 @@ export function usePolled<T>(url: string, milliseconds: number, goesOn = (_: T) 
     let timer: number | undefined;
     let isCurrent = true;
     const ask = async () => {
-      const answer = document.hidden ? undefined : await request<T>(url).catch(() => undefined);
-      if (!isCurrent) return;
+      let isGone = false;
+      const fail = (error: any) => void (isGone = error?.status === 404);
+      const answer = document.hidden ? undefined : await request<T>(url).catch(fail);
+      if (!isCurrent || isGone) return;
       if (answer) setValue(answer);
       if (!answer || goesOn(answer)) timer = window.setTimeout(ask, milliseconds);
     };

@@ -81,8 +81,14 @@ export const plural = (count: number, noun: string) => `${count.toLocaleString()
 export const dateAndTime = (at: string) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 /** A number typed into a field is bound as a number, unless it would lose a leading zero or a digit. */
-export const typed = (text: string) =>
-  text && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text;
+export function typed(text: string) {
+  const number = Number(text);
+  const plain = text
+    .trim()
+    .replace(/^(-?)\./, "$10.")
+    .replace(/\.0*$|(\.\d*[1-9])0+$/, "$1");
+  return `${number}` === plain && Number.isFinite(number) ? number : text;
+}
 
 export const isPlaceholder = (cell: Cell) => typeof cell === "string" && /^<BLOB: \d+ bytes>$/.test(cell);
 

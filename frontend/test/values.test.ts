@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Cell, compare, formatter, parseExactly, pretty } from "../src/values";
+import { type Cell, compare, formatter, parseExactly, pretty, typed } from "../src/values";
 
 const shown = (name: string, cells: Cell[]) => cells.map(formatter(name, cells, "en-US"));
 
@@ -50,4 +50,11 @@ test("a result with Python's NaN or Infinity keeps its other keys", () => {
 
 test("the noise of a long sum is dropped", () => {
   assert.equal(formatter("amount", [33927.04000000372], "en-US")(33927.04000000372), "33,927.04");
+});
+
+test("a number in a field is bound as one however it is spelt, and a code stays text", () => {
+  const numbers = { "1000.50": 1000.5, " 500 ": 500, ".5": 0.5, "-.5": -0.5, "2.0": 2, "100": 100, "0.0": 0 };
+  for (const [text, number] of Object.entries(numbers)) assert.equal(typed(text), number);
+  for (const text of ["", " ", ".", "01307", "0x10", "12E3", "9007199254740993", "1.0.0", "Infinity", "a "])
+    assert.equal(typed(text), text);
 });

@@ -1,22 +1,33 @@
 from playwright.async_api import expect
+from test_chat_page import button
 
 
 async def test_preview_approve_and_undo_from_the_chat_and_from_the_history(page, ask):
-    def button(name):
-        return page.get_by_role("button", name=name, exact=True).last
-
     await page.set_viewport_size({"width": 375, "height": 700})
     await ask(page, "/sql update Track set UnitPrice = 2 where AlbumId = 1")
     await expect(page.locator(".agent-change h3")).to_have_text("Track: 10 rows changed")
     await expect(page.locator(".agent-change ins").last).to_be_in_viewport()
     assert await page.evaluate("document.documentElement.scrollWidth") == 375
-    await button("Yes").click()
-    await button("Undo").click()
+    await button(page, "Yes").last.click()
+    await button(page, "Undo").last.click()
     await expect(page.locator(".agent-pending del").first).to_have_text("2")
-    await button("Yes").click()
+    await button(page, "Yes").last.click()
     await expect(page.get_by_text("Undone. Track: 10 rows changed")).to_be_visible()
-    await button("Chats").click()
+    await button(page, "Chats").last.click()
     await page.get_by_role("link", name="Changes").click()
     await expect(page.locator("article h2")).to_have_text(["Undo: Track: 10 rows changed", "Track: 10 rows changed"])
-    await button("Undo").click()
+    await button(page, "Redo").click()
     await expect(page.locator(".agent-pending del").first).to_have_text("0.99")
+
+
+async def test_a_write_shows_a_long_new_value_its_failed_sql_and_its_returned_rows(page, ask):
+    await page.set_viewport_size({"width": 375, "height": 900})
+    await ask(page, "/sql update Track set Composer = Composer || ' and friends' where TrackId = 3")
+    await expect(page.locator(".agent-change ins")).to_be_in_viewport(ratio=0.5)
+    await button(page, "No").click()
+    await expect(page.locator(".agent-step")).to_have_attribute("data-state", "declined")
+    await ask(page, "/sql delete from Genre; update Track set Name = null")
+    await expect(page.locator(".agent-detail pre")).to_have_text(["delete from Genre", "update Track set Name = null"])
+    await ask(page, "/sql insert into Genre (Name) values ('Ska') returning GenreId")
+    await button(page, "Yes").click()
+    await expect(page.get_by_role("region", name="Query result").locator("td")).to_have_text(["26"])

@@ -90,6 +90,7 @@ async def test_with_no_model_the_page_says_how_to_get_one_and_sql_runs(open_page
     await ask(page, "/sql select name from vendors")
     await expect(page.locator("td")).to_have_text(["Acme", "Birch"])
     await page.get_by_label("Message").fill("/sql select name from vendors")
+    await expect(page.get_by_label("Run on")).to_have_value("")  # the server chooses, by the tables named
     await page.get_by_label("Run on").select_option("_memory")
     await button(page, "Send").click()
     await expect(page.locator(".agent-failed")).to_contain_text("no such table: vendors")
@@ -156,3 +157,11 @@ async def test_the_jump_menu_starts_a_chat_from_any_page(page, server):
     await page.keyboard.type("c\n")
     await expect(page.locator(".agent-markdown")).to_have_text("Done.")
     assert await page.locator(".agent-user p").inner_text() == "a/b\nc"
+
+
+async def test_a_user_who_may_not_run_sql_is_not_sent_away_nor_offered_it(browser, serve, model):
+    rules = ["-s", "default_allow_sql", "false", "-s", "permissions.datasette-agent", "true"]
+    page = await browser.new_page()
+    await page.goto(serve("--model-url", model.url, *rules).url)
+    await expect(page.locator(".agent-welcome")).to_contain_text("can still read any table that you may view")
+    await expect(page.locator("main")).not_to_contain_text("/sql")

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from playwright.async_api import expect
+from test_chat_page import button
 
 from datasette_agent.testing import call
 
@@ -10,10 +11,6 @@ SVG = """<svg width="50" height="40">
 <image href="https://example.com/x.png"/>
 <text y="9">OLD</text>
 </svg>"""
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def edit(model, old, new):
@@ -96,3 +93,27 @@ async def test_a_stored_query_is_opened_from_its_page_and_saved_back(page, serve
     await button(page, "Yes").click()
     await page.get_by_role("link", name="one", exact=True).click()
     await expect(page.locator("tbody td")).to_have_text("2")
+
+
+async def test_on_a_phone_a_sql_document_is_run_downloaded_renamed_and_stored(page, model, ask, accessible):
+    sql = "select BillingCountry from Invoice group by 1 having sum(Total) > :least"
+    model.will(call("document", command="create", kind="sql", database="chinook", title="Draft", content=sql))
+    await page.set_viewport_size({"width": 375, "height": 700})
+    await ask(page, "Draft it")
+    await button(page, "Open Draft").click()
+    await page.get_by_label(":least").fill("500.50")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("td")).to_have_text(["USA"])
+    await accessible(page)
+    async with page.expect_download() as download:
+        await page.get_by_text("Download CSV").click()
+    assert (await (await download.value).path()).read_text().split() == ["BillingCountry", "USA"]
+    await page.get_by_label("More for this document").click()
+    await button(page, "Rename").click()
+    await page.keyboard.type("Markets\n")
+    await expect(page.locator(".agent-panel > header > h2")).to_have_text("Markets")
+    await button(page, "Save as a new stored query").click()
+    await page.keyboard.type("Markets (big)\n")
+    await expect(page.locator(".agent-pending")).to_contain_text("(:least + 0.0)")
+    await button(page, "Yes").click()  # the document no longer covers it
+    await expect(page.locator("a[href$='/chinook/markets-big']")).to_be_visible()

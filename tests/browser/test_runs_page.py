@@ -1,12 +1,9 @@
 import re
 
 from playwright.async_api import expect
+from test_chat_page import button
 
 from datasette_agent.testing import Reply, call
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def test_a_run_waits_for_approval_then_finishes_and_another_is_stopped(page, model):
@@ -61,3 +58,19 @@ async def test_a_report_grows_live_and_its_figures_can_be_checked(page, server, 
     await page.get_by_label("More for this document").click()
     await page.get_by_text("Continue in a chat").click()
     await expect(page.get_by_label("Message")).to_have_value(re.compile("In the document"))
+
+
+async def test_a_chat_leads_to_its_runs_question_and_the_change_can_be_undone(page, model, ask):
+    def reply(request):
+        is_first = len(request["messages"]) == 2
+        if "mark_finished" not in str(request["tools"]):
+            return call("spawn_background_agent", goal="Remove opera", may_ask=True) if is_first else "Started."
+        delete = call("execute_write_sql", database="chinook", statements=["delete from Genre where GenreId = 25"])
+        return delete if is_first else call("mark_finished", final_message="Gone.")
+
+    model.default = reply
+    await ask(page, "Tidy up")
+    await page.get_by_text("Review and answer").click()
+    await button(page, "Yes").click()
+    await button(page, "Undo").click()
+    await expect(page.locator(".agent-pending h3")).to_have_text("Genre: 1 row added")

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from playwright.async_api import expect
+from test_chat_page import button
 
 from datasette_agent.testing import Reply, call
 
@@ -10,10 +11,6 @@ BRAZIL = call(
     "sql_query", database="chinook", sql="select FirstName from Customer where Country = 'Brazil'", display="both"
 )
 PHONE = {"viewport": {"width": 375, "height": 667}}
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def answered(page, count=1):

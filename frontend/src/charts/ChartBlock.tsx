@@ -2,6 +2,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { fetchOutput } from "../results/source";
+import { Problem } from "../ui/Dialog";
 import { type Chart, chartOf } from "./chart";
 import { ChartView, Drawing } from "./ChartView";
 
@@ -17,13 +18,5 @@ export function ChartBlock({ block, wait }: { block: string; wait: number }) {
     return () => clearTimeout(timer);
   }, []);
   if (chart) return <ChartView chart={chart} />;
-  if (!error) return <Drawing />;
-  return (
-    <p class="agent-problem">
-      This chart cannot be drawn. {error}{" "}
-      <button class="agent-link" onClick={load}>
-        Try again
-      </button>
-    </p>
-  );
+  return error ? <Problem text={`This chart cannot be drawn. ${error}`} retry={load} /> : <Drawing />;
 }

@@ -83,7 +83,7 @@ function Maker({ data, source, order, onKept, charts }: Props & { charts: Charts
   );
   return (
     <>
-      <div class="agent-chart-choices">
+      <div class="agent-fields agent-chart-choices">
         <label>
           Type
           <select value={choice.type} onChange={(event) => chooseType(event.currentTarget.value as ChartType)}>

@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { Problem } from "../ui/Dialog";
 import type { Chart } from "./chart";
 
 declare const CHARTS_SCRIPT: string; // set by build.js
@@ -20,12 +21,7 @@ export function useCharts() {
     );
   }, [hasFailed]);
   const placeholder = hasFailed ? (
-    <p class="agent-problem">
-      The script that draws charts could not be loaded.{" "}
-      <button class="agent-link" onClick={() => setFailed(false)}>
-        Try again
-      </button>
-    </p>
+    <Problem text="The script that draws charts could not be loaded." retry={() => setFailed(false)} />
   ) : (
     <Drawing />
   );

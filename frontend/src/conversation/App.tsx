@@ -1,4 +1,4 @@
-import { useEffect, useReducer, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Announcer } from "./Announcer";
 import { boot } from "../boot";
 import { chat } from "../chat";
@@ -9,10 +9,11 @@ import { useScrolling } from "./scrolling";
 import { Sidebar } from "./Sidebar";
 import { Notices, TurnView } from "./TurnView";
 import { UserMessage } from "./UserMessage";
+import { useRedraw } from "../useRedraw";
 import { Welcome } from "./Welcome";
 
 export function App() {
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  const redraw = useRedraw();
   const [showList, setShowList] = useState(false);
   const { scroller, showEarlier, follow } = useScrolling();
   const { turns, queue, entries } = chat.log;
@@ -61,14 +62,16 @@ export function App() {
           </div>
         </div>
         {boot.chat.isRun ? (
-          <div class="agent-composer agent-row agent-hints agent-muted">
-            This is a background run, so it takes no messages.
-            {chat.problem && <span class="agent-failed">{chat.problem}</span>}
-            {(chat.log.open || !entries.length) && (
-              <button class="agent-button" onClick={() => chat.act("stop")}>
-                Stop
-              </button>
-            )}
+          <div class="agent-composer">
+            <div class="agent-row agent-hints agent-muted">
+              This is a background run, so it takes no messages.
+              {chat.problem && <span class="agent-failed">{chat.problem}</span>}
+              {(chat.log.open || !entries.length) && (
+                <button class="agent-button" onClick={() => chat.act("stop")}>
+                  Stop
+                </button>
+              )}
+            </div>
           </div>
         ) : (
           <Composer onSend={follow} />

@@ -12,6 +12,7 @@ import { ResultTable } from "../results/ResultTable";
 import { SaveQuery } from "../results/SaveQuery";
 import { Sql } from "../results/Sql";
 import { SqlEditor } from "../results/SqlEditor";
+import { StartedRun } from "../runs/Runs";
 import { parseExactly, pretty } from "../values";
 
 /** The SQL so far, from arguments that are still arriving. */
@@ -19,6 +20,23 @@ function growingSql(text: string): string | undefined {
   const found = /"sql"\s*:\s*"((?:[^"\\]|\\u....|\\[^u])*)/.exec(text);
   return found ? parseExactly(`"${found[1]}"`) : undefined;
 }
+
+type Statement = { sql: string; params?: object };
+
+/** The SQL among a call's arguments, which a model may have malformed. A plugin's arguments are shown whole. */
+function statementsOf({ name, arguments: text, result }: Call, given: any): Statement[] {
+  if (!name) return [{ sql: growingSql(text) }].filter(hasSql);
+  const isOurChart = name === "render_chart" && (result?.query || result?.error);
+  if (name === "sql_query" || isOurChart || (name === "save_query" && result?.error)) return [given].filter(hasSql);
+  if (name !== "execute_write_sql" || !Array.isArray(given?.statements)) return [];
+  const batch = given.statements.map((each: unknown) => (typeof each === "string" ? { sql: each } : each));
+  return batch.every(hasSql) ? batch : [];
+}
+
+const hasSql = (value: any): value is Statement => typeof value?.sql === "string";
+
+const Statements = ({ statements }: { statements: Statement[] }) =>
+  statements.map(({ sql, params }) => <Sql sql={sql} params={params} />);
 
 function SqlLink({ url, label }: { url: unknown; label: string }) {
   if (typeof url !== "string" || !/^(\/|https?:)/.test(url)) return null;
@@ -64,12 +82,11 @@ function Detail({ call, output }: { call: Call; output: any }) {
   const given = useMemo(() => parseExactly(call.arguments), [call.arguments]);
   const [isEditing, setEditing] = useState(false);
   const editButton = useRef<HTMLButtonElement>(null);
-  // A plugin's render_chart may have arguments of its own, so those are shown whole.
-  const isQuery = call.name === "sql_query" || (call.name === "render_chart" && (result?.query || result?.error));
-  const sql = call.name ? isQuery && given.sql : growingSql(call.arguments);
+  const statements = statementsOf(call, given);
   const isObject = output && typeof output === "object" && !Array.isArray(output);
   const visible = isObject ? Object.fromEntries(Object.entries(output).filter(([key]) => key[0] !== "_")) : output;
-  const edit = typeof sql === "string" && !boot.chat.isRun && (
+  const isQuery = call.name === "sql_query" || call.name === "render_chart";
+  const edit = isQuery && statements.length > 0 && !boot.chat.isRun && (
     <button class="agent-link" ref={editButton} aria-expanded={isEditing} onClick={() => setEditing(!isEditing)}>
       Edit SQL
     </button>
@@ -82,15 +99,10 @@ function Detail({ call, output }: { call: Call; output: any }) {
     <div class="agent-detail">
       {isEditing ? (
         <SqlEditor seq={result!.seq} given={given} isChart={call.name === "render_chart"} onClose={stopEditing} />
-      ) : typeof sql === "string" ? (
-        <Sql sql={sql} />
+      ) : statements.length ? (
+        <Statements statements={statements} />
       ) : (
         call.arguments.length > 2 && <pre class="agent-code">{pretty(given)}</pre>
-      )}
-      {!isEditing && sql && given.params && Object.keys(given.params).length > 0 && (
-        <pre class="agent-code">
-          {Object.entries(given.params).map(([name, value]) => `:${name} = ${pretty(value)}\n`)}
-        </pre>
       )}
       {result?.query ? (
         <Rows call={call} given={given} output={output}>
@@ -119,6 +131,48 @@ function Detail({ call, output }: { call: Call; output: any }) {
   );
 }
 
+/** A run takes no messages, so the form of the page of changes asks in a new chat. */
+function Undo({ change, label }: { change: string; label: string }) {
+  const askHere = (event: Event) => {
+    event.preventDefault();
+    chat.send(`/undo ${change}`);
+  };
+  return (
+    <form method="post" action={`${boot.root}/changes/undo`} onSubmit={boot.chat.isRun ? undefined : askHere}>
+      <button class="agent-button" name="change" value={change}>
+        {label}
+      </button>
+    </form>
+  );
+}
+
+function Applied({ output }: { output: any }) {
+  // The rows of each RETURNING clause.
+  const returned = useMemo(
+    () =>
+      ((output.results ?? []) as { rows?: object[]; truncated: boolean }[]).flatMap(({ rows, truncated }) =>
+        rows?.length ? { columns: Object.keys(rows[0]), rows: rows.map(Object.values), isCut: truncated } : [],
+      ),
+    [output],
+  );
+  return (
+    <>
+      {returned.map((data) => (
+        <div class="agent-step agent-detail">
+          <ResultTable data={data} />
+          {data.isCut && <p class="agent-note agent-muted">More rows were returned than are shown.</p>}
+        </div>
+      ))}
+      <div class="agent-row">
+        <span>✓ {output.is_redo ? "Redone" : output.undid ? "Undone" : "Applied"}.</span>
+        {output.can_undo && (
+          <Undo change={output.change_id} label={output.undid && !output.is_redo ? "Redo" : "Undo"} />
+        )}
+      </div>
+    </>
+  );
+}
+
 /** `featured` opens a call that the answer rests on, although the model did not ask to show it. */
 export function CallView({ call, featured }: { call: Call; featured: boolean }) {
   const { result } = call;
@@ -128,7 +182,8 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
   const waiting = call.asked.some((asked) => !asked.settled);
   const open =
     chosen ?? (result ? result.shown || (featured && !chart) : !call.asked.length && call.arguments.length > 2);
-  const state = result ? (result.error ? "failed" : "done") : waiting ? "waiting" : "running";
+  const ending = result?.error ? "failed" : output?.cancelled ? "declined" : "done";
+  const state = result ? ending : waiting ? "waiting" : "running";
   const toggle = (event: Event) => {
     event.preventDefault();
     choose(!open);
@@ -147,18 +202,14 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
           </button>
         </div>
       )}
+      {call.name === "spawn_background_agent" && output?.agent_id && boot.may.background && (
+        <StartedRun id={output.agent_id} />
+      )}
       {call.asked.map((asked) => (
         <AskedView key={asked.request.id} asked={asked} />
       ))}
       {typeof output?.change_id === "string" && output.effect ? (
-        <div class="agent-row">
-          <span>✓ {output.is_redo ? "Redone" : output.undid ? "Undone" : "Applied"}.</span>
-          {output.can_undo && (
-            <button class="agent-button" onClick={() => chat.send(`/undo ${output.change_id}`)}>
-              {output.undid && !output.is_redo ? "Redo" : "Undo"}
-            </button>
-          )}
-        </div>
+        <Applied output={output} />
       ) : (
         typeof output?._html === "string" && <PluginHtml html={output._html} />
       )}

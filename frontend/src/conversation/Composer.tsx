@@ -13,14 +13,12 @@ const draftKey = () => `datasette-agent:${location.pathname}`;
 function DatabasePicker({ text, setText }: { text: string; setText: (text: string) => void }) {
   const command = SQL_COMMAND.exec(text);
   if (!command || boot.databases.length < 2) return null;
-  const pick = (name: string) => setText(onDatabase(name) + text.slice(command[0].length));
+  const pick = (name: string) => setText((name ? onDatabase(name) : "/sql ") + text.slice(command[0].length));
   return (
     <label>
       Run on{" "}
-      <select
-        value={command[1] ?? command[2] ?? boot.databases[0]}
-        onChange={(event) => pick(event.currentTarget.value)}
-      >
+      <select value={command[1] ?? command[2] ?? ""} onChange={(event) => pick(event.currentTarget.value)}>
+        <option value="">(automatic)</option>
         {boot.databases.map((name) => (
           <option>{name}</option>
         ))}
@@ -140,7 +138,8 @@ export function Composer({ onSend }: { onSend: () => void }) {
       <div class="agent-row agent-muted agent-hints">
         <DatabasePicker text={text} setText={setText} />
         <span class="agent-keys">
-          Shift+Enter adds a line · <code>#</code> names a table · <code>/sql</code> runs your own SQL
+          Shift+Enter adds a line · <code>#</code> names a table
+          {boot.databases.length > 0 && [" · ", <code>/sql</code>, " runs your own SQL"]}
         </span>
         <ModelPicker />
       </div>

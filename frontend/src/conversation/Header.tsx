@@ -3,15 +3,15 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { boot } from "../boot";
 import { chat } from "../chat";
-import { Dialog, DialogForm } from "../ui/Dialog";
+import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog";
 import { request } from "../http";
 import { Menu } from "../ui/Menu";
 import { Share } from "../ui/Share";
 import { describeUsage } from "../usage";
 
-async function rename(form: FormData) {
-  chat.title = (await request<{ title: string }>(`${chat.url}/rename`, { title: form.get("title") })).title;
-  chat.tellOtherTabs(chat.title);
+function retitle(title: string) {
+  chat.title = title;
+  chat.tellOtherTabs(title);
   chat.onChange();
 }
 
@@ -42,20 +42,13 @@ function Actions() {
         <Total />
       </Menu>
       {dialog === "rename" && (
-        <Dialog title="Rename this conversation" onClose={onClose}>
-          <DialogForm action="Rename" style="agent-primary" submit={rename}>
-            <div class="agent-row">
-              <input
-                name="title"
-                aria-label="Title"
-                required
-                maxLength={200}
-                defaultValue={chat.title ?? ""}
-                onFocus={(event) => event.currentTarget.select()}
-              />
-            </div>
-          </DialogForm>
-        </Dialog>
+        <RenameDialog
+          api={chat.url}
+          what="conversation"
+          title={chat.title ?? ""}
+          onRenamed={retitle}
+          onClose={onClose}
+        />
       )}
       {dialog === "delete" && (
         <Dialog title="Delete this conversation?" onClose={onClose}>

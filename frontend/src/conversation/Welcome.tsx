@@ -38,7 +38,7 @@ export function Welcome() {
       <p class="agent-muted">
         {databases.length
           ? "Each answer comes with its SQL and its rows, so you can check it."
-          : "There is no database here that you may query."}
+          : "You may not run SQL here. The agent can still read any table that you may view."}
       </p>
       {!hasModel && <NoModel />}
       <div class="agent-suggestions">

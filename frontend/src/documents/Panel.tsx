@@ -1,11 +1,12 @@
 // A document, beside the chat or on a page of its own.
-import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
-import { Dialog, DialogForm } from "../ui/Dialog";
+import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog";
 import { request } from "../http";
 import { Markdown } from "../ui/Markdown";
 import { Menu } from "../ui/Menu";
 import { Share } from "../ui/Share";
+import { useRedraw } from "../useRedraw";
 import { Editor } from "./editor";
 import { Citation, ReportBar } from "./Report";
 import { SqlPreview } from "./SqlPreview";
@@ -66,7 +67,7 @@ function Preview({ editor }: { editor: Editor }) {
 
 /** `touched` changes whenever the agent has worked on a document. Without `onClose` it is the whole page. */
 export function Panel({ id, touched, onClose }: { id: string; touched?: number; onClose?: () => void }) {
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  const redraw = useRedraw();
   const editor = useMemo(() => new Editor(id, redraw), [id]);
   const [tab, setTab] = useState<(typeof TABS)[number]>("Preview");
   useEffect(() => {
@@ -74,20 +75,24 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
     const timer = setInterval(() => document.hidden || editor.sync(), POLL_MS);
     return () => clearInterval(timer);
   }, [editor, touched]);
-  const [isDeleting, setDeleting] = useState(false);
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const closeDialog = () => setDialog(undefined);
   const remove = async () => {
     await request(`${editor.api}/delete`, {});
     if (onClose) setTimeout(onClose);
     else location.replace(boot.may.chat ? `${boot.root}/documents` : `${boot.root}/../..`);
   };
   const { saved } = editor;
+  const what = saved?.is_report ? "report" : "document";
+  const Whole = onClose ? "aside" : "main";
 
   return (
-    <aside class="agent-panel" aria-label="Document">
+    <Whole class="agent-panel" aria-label="Document">
       <header class="agent-row">
         <h2>{saved?.title ?? "Loading…"}</h2>
-        {saved && <Share api={editor.api} what={saved.is_report ? "report" : "document"} />}
+        {saved && <Share api={editor.api} what={what} />}
         <Menu label="More for this document">
+          {saved && <button onClick={() => setDialog("rename")}>Rename</button>}
           {!saved?.is_report && <a href={`${editor.url}/download`}>Download</a>}
           {saved?.kind === "markdown" && !saved.is_report && <a href={`${editor.url}/html`}>Export HTML</a>}
           {onClose && <a href={editor.url}>Full page</a>}
@@ -97,13 +102,22 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
             </a>
           )}
           {saved && (
-            <button class="agent-grave" onClick={() => setDeleting(true)}>
+            <button class="agent-grave" onClick={() => setDialog("delete")}>
               Delete
             </button>
           )}
         </Menu>
-        {isDeleting && (
-          <Dialog title={`Delete ${saved!.title}?`} onClose={() => setDeleting(false)}>
+        {dialog === "rename" && (
+          <RenameDialog
+            api={editor.api}
+            what={what}
+            title={saved!.title}
+            onRenamed={(title) => editor.retitle(title)}
+            onClose={closeDialog}
+          />
+        )}
+        {dialog === "delete" && (
+          <Dialog title={`Delete ${saved!.title}?`} onClose={closeDialog}>
             <DialogForm action="Delete" style="agent-danger" submit={remove}>
               <p>It is erased for good, with all its versions. A conversation that wrote it keeps what it wrote.</p>
             </DialogForm>
@@ -148,6 +162,6 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
           {tab === "History" ? <Versions editor={editor} /> : <Preview editor={editor} />}
         </div>
       )}
-    </aside>
+    </Whole>
   );
 }

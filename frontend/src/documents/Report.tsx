@@ -7,7 +7,7 @@ import { request } from "../http";
 import { ResultTable } from "../results/ResultTable";
 import { fetchOutput } from "../results/source";
 import { Sql } from "../results/Sql";
-import { isLive, Status } from "../runs/Runs";
+import { Delay, isLive, Status } from "../runs/Runs";
 import { usePolled } from "../usePolled";
 import { dateAndTime, pretty } from "../values";
 
@@ -31,6 +31,7 @@ export function ReportBar({ id, onProgress }: { id: string; onProgress: () => vo
       {boot.may.chat && run?.agent_conversation_id && <a href={`${boot.root}/${run.agent_conversation_id}`}>Steps</a>}
       <a href={`${address}.md`}>Export Markdown</a>
       <a href={`${address}.html`}>Export HTML</a>
+      <Delay text={run?.delay} />
     </div>
   );
 }
@@ -48,8 +49,7 @@ export function Citation({ report, number, onClose }: { report: string; number: 
     <Dialog title={`Query ${number}`} onClose={onClose}>
       {then?.sql && (
         <div class="agent-detail">
-          <Sql sql={then.sql} />
-          {Object.keys(then.params).length > 0 && <pre class="agent-code">{pretty(then.params)}</pre>}
+          <Sql sql={then.sql} params={then.params} />
           <p class="agent-note agent-muted">
             As it was on {dateAndTime(then.at)}
             {then.total !== then.rows.length && `: the first ${then.rows.length} rows`}

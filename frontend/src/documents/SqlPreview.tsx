@@ -1,7 +1,7 @@
-import { useState } from "preact/hooks";
+import { useId, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { rowsOf } from "../charts/chart";
-import { chat } from "../chat";
+import { chat, isWide } from "../chat";
 import { explain, request } from "../http";
 import { ResultTable } from "../results/ResultTable";
 import { SaveQuery } from "../results/SaveQuery";
@@ -9,45 +9,56 @@ import { Sql } from "../results/Sql";
 import { parseExactly, typed } from "../values";
 import type { Editor } from "./editor";
 
+function showQuestion(conversation: string, document: string) {
+  if (conversation !== chat.id) {
+    location.href = `${boot.root}/${conversation}${isWide() ? `?document=${document}` : ""}`;
+    return;
+  }
+  chat.follow();
+  if (!isWide()) chat.showDocument();
+}
+
 export function SqlPreview({ editor }: { editor: Editor }) {
   const { database, query, parameters } = editor.saved!;
+  const form = useId();
   const [values, setValues] = useState<Record<string, string>>({});
   const [result, setResult] = useState<any>();
+  const params = Object.fromEntries(parameters.map((name) => [name, typed(values[name] ?? "")]));
 
   /** What needs approval comes back as a conversation, where the question is. */
-  async function act(action: string, body: object) {
+  async function act(action: string, body?: object) {
     setResult({ note: "Running…" });
     await editor.sync();
     try {
       if (editor.isDirty) return setResult({ error: "The document must be saved first." });
-      const answer = await request<any>(`${editor.api}/${action}`, { ...body, conversation: chat.id });
-      setResult(answer.output && { ...parseExactly(answer.output), sql: editor.text });
-      if (answer.conversation_id === chat.id) chat.follow();
-      else if (answer.conversation_id) location.href = `${boot.root}/${answer.conversation_id}?document=${editor.id}`;
+      const answer = await request<any>(`${editor.api}/${action}`, { ...body, params, conversation: chat.id });
+      setResult(answer.output && { ...parseExactly(answer.output), sql: editor.text, params });
+      if (answer.conversation_id) showQuestion(answer.conversation_id, editor.id);
     } catch (error) {
       setResult({ error: explain(error) });
     }
   }
   const run = (event: Event) => {
     event.preventDefault();
-    act("run", { params: Object.fromEntries(parameters.map((name) => [name, typed(values[name] ?? "")])) });
+    act("run");
   };
+  const isCurrent = result?.sql === editor.text;
 
   return (
     <div class="agent-detail">
       <Sql sql={editor.text} />
+      <form class="agent-fields" id={form} onSubmit={run}>
+        {parameters.map((name) => (
+          <label key={name}>
+            :{name}
+            <input onInput={(event) => setValues({ ...values, [name]: event.currentTarget.value })} />
+          </label>
+        ))}
+      </form>
       <div class="agent-row agent-actions">
-        <form class="agent-row" onSubmit={run}>
-          {parameters.map((name) => (
-            <input
-              key={name}
-              aria-label={name}
-              placeholder={`:${name}`}
-              onInput={(event) => setValues({ ...values, [name]: event.currentTarget.value })}
-            />
-          ))}
-          <button class="agent-button agent-primary">Run on {database}</button>
-        </form>
+        <button class="agent-button agent-primary" form={form}>
+          Run on {database}
+        </button>
         {query && (
           <button class="agent-link" onClick={() => act("store", { query })}>
             Save back to {query}
@@ -61,10 +72,14 @@ export function SqlPreview({ editor }: { editor: Editor }) {
         )}
       </div>
       {result?.error && <p class="agent-note agent-failed">{result.error}</p>}
-      {result?.rows && result.sql !== editor.text && (
-        <p class="agent-note agent-muted">The SQL has changed since this result.</p>
+      {result?.rows && !isCurrent && <p class="agent-note agent-muted">The SQL has changed since this result.</p>}
+      {result?.rows && (
+        <ResultTable data={rowsOf(result)}>
+          {isCurrent && (
+            <a href={`${editor.url}/csv?params=${encodeURIComponent(JSON.stringify(result.params))}`}>Download CSV</a>
+          )}
+        </ResultTable>
       )}
-      {result?.rows && <ResultTable data={rowsOf(result)} />}
       {(result?.note ?? result?.hint) && <p class="agent-note">{result.note ?? result.hint}</p>}
     </div>
   );

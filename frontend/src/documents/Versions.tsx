@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { useEffect, useState } from "preact/hooks";
 import { explain, request } from "../http";
+import { Problem } from "../ui/Dialog";
 import { dateAndTime } from "../values";
 import type { Editor, Saved } from "./editor";
 
@@ -62,15 +63,7 @@ export function Versions({ editor }: { editor: Editor }) {
     );
   };
   useEffect(load, [latest]);
-  if (problem)
-    return (
-      <p class="agent-problem" role="alert">
-        The versions could not be loaded. {problem}{" "}
-        <button class="agent-link" onClick={load}>
-          Try again
-        </button>
-      </p>
-    );
+  if (problem) return <Problem text={`The versions could not be loaded. ${problem}`} retry={load} />;
   return (
     <ol class="agent-versions">
       {versions.map(({ version, at, by, restored, undo_to }, index) => (

@@ -54,6 +54,11 @@ export class Editor {
     this.remember();
   }
 
+  retitle(title: string) {
+    this.saved = { ...this.saved!, title };
+    this.changed();
+  }
+
   /** Saves what was typed, or else fetches what is new. */
   sync() {
     return this.step(async () => {

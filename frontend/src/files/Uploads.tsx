@@ -1,6 +1,7 @@
 // Adding a file: the button, dropping it anywhere, and the list of those under way.
-import { useEffect, useReducer, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { chat } from "../chat";
+import { useRedraw } from "../useRedraw";
 import { watchImportCards } from "./importCard";
 import { queue, type Upload } from "./queue";
 
@@ -83,7 +84,7 @@ function UploadView({ upload }: { upload: Upload }) {
 }
 
 export function Uploads() {
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  const redraw = useRedraw();
   const isOver = useDrop();
   useEffect(watchImportCards, []);
   queue.onChange = redraw;

@@ -12,10 +12,11 @@ export function SaveQuery({ label, save }: { label: string; save: (name: string,
   }
   const submit = async (event: Event) => {
     event.preventDefault();
-    const name = title
-      .trim()
-      .toLowerCase()
-      .replace(/[^\p{L}\p{N}_-]+/gu, "-");
+    const name =
+      title
+        .toLowerCase()
+        .match(/[\p{L}\p{N}_-]+/gu)
+        ?.join("-") ?? title;
     if (await save(name, title.trim())) setTitle(undefined);
   };
   return (

@@ -67,7 +67,7 @@ export function SqlEditor({ seq, given, isChart, onClose }: Props) {
         value={sql}
         onInput={(event) => setSql(event.currentTarget.value)}
       />
-      <div class="agent-sql-fields">
+      <div class="agent-fields">
         {names.map((name) => (
           <label key={name}>
             :{name}

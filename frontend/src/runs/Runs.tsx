@@ -38,12 +38,46 @@ export function Status({ status }: { status: Run["status"] }) {
   );
 }
 
+/** Why queued runs do not start. */
+export function Delay({ text }: { text?: string | null }) {
+  return text ? (
+    <div class="agent-card agent-pending" role="status">
+      <Markdown text={text} />
+    </div>
+  ) : null;
+}
+
+const transcriptOf = (run: Run) => `${boot.root}/${run.conversation_id}`;
+
+function Question({ run }: { run: Run }) {
+  return run.question ? (
+    <p>
+      {run.question} <a href={transcriptOf(run)}>Review and answer</a>
+    </p>
+  ) : null;
+}
+
+/** In the chat that started it, until its result arrives there. */
+export function StartedRun({ id }: { id: string }) {
+  const [run] = usePolled<Run>(`${boot.root}/api/background/${id}`, 2000, ({ status }) => isLive(status));
+  return run && isLive(run.status) ? (
+    <div class={`agent-card ${run.question ? "agent-pending" : ""}`} role="status">
+      <p class="agent-row">
+        {run.question ? <span class="agent-badge">Waiting for you</span> : <Status status={run.status} />}
+        <a href={transcriptOf(run)}>Background agent: {run.goal}</a>
+      </p>
+      <Question run={run} />
+    </div>
+  ) : null;
+}
+
 function RunCard({ run, stop }: { run: Run; stop: () => void }) {
-  const transcript = `${boot.root}/${run.conversation_id}`;
   return (
     <article class={`agent-card ${run.question ? "agent-pending" : ""}`}>
       <div class="agent-row">
-        <h3>{run.goal ? <a href={transcript}>{run.goal}</a> : `A run of ${run.actor_id ?? "an anonymous visitor"}`}</h3>
+        <h3>
+          {run.goal ? <a href={transcriptOf(run)}>{run.goal}</a> : `A run of ${run.actor_id ?? "an anonymous visitor"}`}
+        </h3>
         {!run.question && <Status status={run.status} />}
         {isLive(run.status) && (
           <button class="agent-button" onClick={stop}>
@@ -55,11 +89,7 @@ function RunCard({ run, stop }: { run: Run; stop: () => void }) {
         {when(run.created_at)}
         {run.report_id && [" · ", <a href={`${boot.root}/explore/report/${run.report_id}`}>Report</a>]}
       </p>
-      {run.question && (
-        <p>
-          {run.question} <a href={transcript}>Review and answer</a>
-        </p>
-      )}
+      <Question run={run} />
       {run.final_message && <Markdown text={run.final_message} />}
       {run.status === "error" && <p class="agent-failed">{run.error}</p>}
     </article>
@@ -112,11 +142,7 @@ export function Runs() {
           <Problem text={problem} />
           <button class="agent-button agent-primary">Start</button>
         </form>
-        {listing?.delay && (
-          <div class="agent-card agent-pending" role="status">
-            <Markdown text={listing.delay} />
-          </div>
-        )}
+        <Delay text={listing?.delay} />
         {groups.map(
           ([name, runs]) =>
             !!runs?.length && (

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain } from "../http";
+import { explain, request } from "../http";
 
 /** The browser keeps the focus inside it, closes it on Escape, and then gives the focus back. */
 export function Dialog({
@@ -33,10 +33,15 @@ export function CloseButton({ label }: { label: string }) {
   );
 }
 
-export function Problem({ text }: { text?: string }) {
+export function Problem({ text, retry }: { text?: string; retry?: () => void }) {
   return text ? (
     <p class="agent-problem" role="alert">
-      {text}
+      {text}{" "}
+      {retry && (
+        <button class="agent-link" onClick={retry}>
+          Try again
+        </button>
+      )}
     </p>
   ) : null;
 }
@@ -66,5 +71,35 @@ export function DialogForm({ action, style, submit, children }: FormProps) {
         <button class={`agent-button ${style}`}>{action}</button>
       </footer>
     </form>
+  );
+}
+
+interface RenameProps {
+  /** The address under which the thing has its routes. */
+  api: string;
+  what: string;
+  title: string;
+  onRenamed: (title: string) => void;
+  onClose: () => void;
+}
+
+export function RenameDialog({ api, what, title, onRenamed, onClose }: RenameProps) {
+  const rename = async (form: FormData) =>
+    onRenamed((await request<{ title: string }>(`${api}/rename`, { title: form.get("title") })).title);
+  return (
+    <Dialog title={`Rename this ${what}`} onClose={onClose}>
+      <DialogForm action="Rename" style="agent-primary" submit={rename}>
+        <div class="agent-row">
+          <input
+            name="title"
+            aria-label="Title"
+            required
+            maxLength={200}
+            defaultValue={title}
+            onFocus={(event) => event.currentTarget.select()}
+          />
+        </div>
+      </DialogForm>
+    </Dialog>
   );
 }
