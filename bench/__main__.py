@@ -11,10 +11,11 @@ from pathlib import Path
 from . import catalog, files, interfaces, kills, runs, server, soak, workbench, workers, writes
 
 
-def script(name, takes_reference):
+def script(name, sizes, takes_reference=False):
     def run(reference):
         extra = ["--reference", str(reference)] if reference and takes_reference else []
-        subprocess.run([sys.executable, Path(__file__).with_name(name), *extra], check=True)
+        for size in sizes:
+            subprocess.run([sys.executable, Path(__file__).with_name(name), size, *extra], check=True)
 
     return run
 
@@ -30,8 +31,8 @@ GROUPS = {
     "files": files.main,
     "soak": soak.main,
     "workers": workers.main,
-    "editing": script("editing.py", True),
-    "crud": script("crud.py", False),
+    "editing": script("editing.py", ["--megabytes=1", "--megabytes=10"], takes_reference=True),
+    "crud": script("crud.py", ["--rows=100000", "--rows=1000000"]),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

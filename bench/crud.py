@@ -1,4 +1,4 @@
-"""What db_read costs over plain SQL that gives the same page and total, on a million rows.
+"""What db_read costs over plain SQL that gives the same page and total, and what the tools that write cost.
 
 Usage: python bench/crud.py [--rows N] [--url URL]
 
@@ -86,6 +86,25 @@ def measure(engine):
         print(f"| `{filter}` | {result['total']:,} | {plain_time:,.1f} | {tool_time:,.1f} | {index} |")
 
 
+def measure_writes(engine):
+    tools = {tool.__name__: tool for tool in db_tools(engine, tables="crud_bench")}
+    writes = {
+        "db_create": lambda: tools["db_create"]("crud_bench", {"name": "new", "age": 200}),
+        "db_update": lambda: tools["db_update"]("crud_bench", "age == 200", {"age": 201}),
+        "db_delete": lambda: tools["db_delete"]("crud_bench", "age == 201"),
+    }
+    print("\n| One row | ms |\n|---|--:|")
+    times = {name: [] for name in writes}
+    for _ in range(5):
+        for (name, write), ages in zip(writes.items(), ([(200,)], [(201,)], []), strict=True):
+            started = time.perf_counter()
+            write()
+            times[name].append((time.perf_counter() - started) * 1000)
+            assert run(engine, "SELECT age FROM crud_bench WHERE age >= 200") == ages
+    for name, found in times.items():
+        print(f"| `{name}` | {statistics.median(found):,.1f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -95,7 +114,9 @@ def main():
         engine = create_engine(options.url or f"sqlite:///{folder}/bench.db")
         fill(engine, options.rows)
         try:
+            print(f"\n{options.rows:,} rows\n")
             measure(engine)
+            measure_writes(engine)
         finally:
             run(engine, "DROP TABLE crud_bench")
             engine.dispose()
