@@ -92,6 +92,12 @@ def test_a_chart_block_is_shown_as_its_rows(chat, model):
     assert sorted(texts, key=shown.index) == list(texts) and "chart_type" not in shown
 
 
+def test_a_command_does_not_wait_for_the_libraries_of_a_model(chat, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    shown = chat("-m", "scripted", "-p", "/sql select 6 * 7")
+    assert "42" in shown.stdout and "| datasette_agent.cli.chat" in shown.stderr and "openai" not in shown.stderr
+
+
 def test_sql_that_fails_has_failed_in_json_too(chat):
     result = chat("-p", "/sql select nope", "--json")
     report = json.loads(result.stdout)

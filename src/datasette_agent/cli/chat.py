@@ -25,7 +25,7 @@ from ..runtime.refused import Refused
 from .keyboard import Keyboard
 from .model_choice import ModelChoice, missing_plugin_hint
 from .report import Report
-from .screen import Screen, text_of
+from .screen import Screen
 from .site import build_site, running
 
 INTERRUPTED = 130
@@ -49,7 +49,9 @@ def run(datasette_serve: click.Command, options: Json) -> None:
         async with running(datasette):
             catalog = asyncio.create_task(catalog_of(datasette).keep_up())
             try:
-                model = await choice.settle(datasette, actor)
+                # Finding a model imports llm's plugins, which is half of a short run.
+                is_command = prompt and await command_in(datasette, actor, prompt)
+                model = None if is_command else await choice.settle(datasette, actor)
                 caller = Caller(actor, model, auto_approve=yes or unsafe, has_browser=False)
                 session = _Session(
                     datasette, await _conversation(datasette, actor["id"], resume), caller, Screen(as_json)
@@ -146,7 +148,9 @@ class _Session:
     async def _draw_charts(self, updates: Sequence[Update]) -> None:
         for update in updates:
             if isinstance(update, Entry) and isinstance(update.event, Replied):
-                self._screen.charts |= await draw_blocks(self._datasette, self._caller.actor, text_of(update.event))
+                self._screen.charts |= await draw_blocks(
+                    self._datasette, self._caller.actor, update.event.text().strip()
+                )
 
     async def _settle(self, kind: str, request: Json) -> None:
         if kind == "task":  # left by a browser

@@ -44,7 +44,7 @@ class Report:
         return {
             "conversation_id": conversation,
             "outcome": "failed" if self.problem and self.outcome == "answered" else self.outcome,
-            "answer": "".join(part["text"] for reply in self._replies[-1:] for part in reply.parts("text")),
+            "answer": self._replies[-1].text() if self._replies else "",
             "error": self.problem,
             "tool_calls": list(self._calls.values()),
             "usage": {"model_calls": len(by_model), **tokens},

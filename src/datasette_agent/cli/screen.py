@@ -1,12 +1,13 @@
 """Draw a turn in the terminal. Nothing that a model or a cell says may act as an escape sequence or as markup."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
@@ -23,6 +24,7 @@ from ..runtime.events import CallFinished, Chunk, Entry, MessageSent, Replied, T
 
 ROWS_ON_SCREEN = 40
 NARROWEST_COLUMN = 12
+INDENT = 2
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -32,10 +34,6 @@ def printable(text: object) -> str:
 
 def as_text(text: object, style: str = "") -> Text:
     return Text(printable(text), style)
-
-
-def text_of(reply: Replied) -> str:
-    return "".join(part["text"] for part in reply.parts("text")).strip()
 
 
 class Screen:
@@ -101,7 +99,7 @@ class Screen:
             case Replied():
                 self._draft, self._is_command = "", event.model is None
                 self._calls = {call["tool_call_id"]: call["arguments"] for call in event.calls}
-                self._answer(text_of(event))
+                self._answer(event.text().strip())
                 return f"{doing(event.calls[0]['name'])}…" if event.calls else None
             case CallFinished():
                 self._step(summarize(event.name, event.output), self._calls.get(event.call, {}))
@@ -150,12 +148,12 @@ class Screen:
                 as_text(note, "dim") for note in (more, summary.value.get("note"), summary.value.get("hint")) if note
             ]
         for renderable in shown:
-            self._out.print(Padding(renderable, (0, 0, 0, 2), expand=False))
+            self._out.print(Padding(renderable, (0, 0, 0, INDENT), expand=False))
 
     def _table(self, names: list[str], rows: list[list[Any]]) -> Table:
         cells = [[cell_text(value) for value in row] for row in rows]
-        widths = [min(max(map(len, column)), NARROWEST_COLUMN) + 3 for column in zip(names, *cells, strict=True)]
-        if sum(widths) > self._out.width:  # one field to a line, since the columns would be too thin to read
+        widths = [_width(column) for column in zip(map(as_text, names), *cells, strict=True)]
+        if self._overflows([min(width, NARROWEST_COLUMN) for width in widths]):  # too thin to read: a field to a line
             table = Table(Column(style="bold"), Column(overflow="fold"), show_header=False, box=box.ROUNDED)
             for row in cells:
                 for name, cell in zip(names, row, strict=True):
@@ -165,10 +163,18 @@ class Screen:
         table = Table(box=box.ROUNDED, border_style="dim")
         for index, name in enumerate(names):
             is_numeric = all(not isinstance(row[index], str) for row in rows)
-            table.add_column(as_text(name), justify="right" if is_numeric else "left", overflow="fold")
+            width = None if self._overflows(widths, INDENT + 1) else widths[index]  # spares measuring every cell thrice
+            table.add_column(as_text(name), justify="right" if is_numeric else "left", overflow="fold", width=width)
         for row in cells:
             table.add_row(*row)
         return table
+
+    def _overflows(self, widths: list[int], margin: int = 0) -> bool:
+        return sum(widths) + 3 * len(widths) + margin > self._out.width
+
+
+def _width(column: Iterable[Text]) -> int:
+    return max((cell_len(line) for cell in column for line in cell.plain.splitlines()), default=0)
 
 
 def cell_text(value: object) -> Text:

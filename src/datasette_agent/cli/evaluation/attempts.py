@@ -49,6 +49,6 @@ async def ask(datasette: Any, caller: Caller, question: str) -> Attempt:
     replies = [event for event in events if isinstance(event, Replied)]
     errors = {e.call: summarize(e.name, e.output).error for e in events if isinstance(e, CallFinished)}
     steps = [Step(c["name"], c["arguments"], errors[c["tool_call_id"]]) for reply in replies for c in reply.calls]
-    answer = "".join(part["text"] for reply in replies[-1:] for part in reply.parts("text"))
+    answer = replies[-1].text() if replies else ""
     ended = next(event for event in events if isinstance(event, TurnEnded))
     return Attempt(ended.outcome, ended.message, answer, steps, await asyncio.to_thread(usage_of, entries), seconds)
