@@ -165,3 +165,9 @@ async def test_a_user_who_may_not_run_sql_is_not_sent_away_nor_offered_it(browse
     await page.goto(serve("--model-url", model.url, *rules).url)
     await expect(page.locator(".agent-welcome")).to_contain_text("can still read any table that you may view")
     await expect(page.locator("main")).not_to_contain_text("/sql")
+
+
+async def test_a_formula_in_an_answer_keeps_its_signs(page, model, ask):
+    model.will("It is *net*: price*qty*(1-discount), or 2*3*4.")
+    await ask(page, "How?")
+    await expect(page.locator(".agent-markdown")).to_have_text("It is net: price*qty*(1-discount), or 2*3*4.")

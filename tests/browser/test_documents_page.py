@@ -117,3 +117,17 @@ async def test_on_a_phone_a_sql_document_is_run_downloaded_renamed_and_stored(pa
     await expect(page.locator(".agent-pending")).to_contain_text("(:least + 0.0)")
     await button(page, "Yes").click()  # the document no longer covers it
     await expect(page.locator("a[href$='/chinook/markets-big']")).to_be_visible()
+
+
+async def test_a_year_beside_strftime_is_bound_as_text_unless_the_user_says_otherwise(page, model, ask):
+    sql = "select count(*) from Invoice where strftime('%Y', InvoiceDate) between :first and :last and Total > :least"
+    model.will(call("document", command="create", kind="sql", database="chinook", title="Draft", content=sql))
+    await ask(page, "Draft it")
+    for name, value in {":first": "2000", ":last": "2100", ":least": "0"}.items():
+        await page.get_by_label(name).fill(value)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("td")).to_have_text("412")
+    await expect(page.locator(".agent-fields button")).to_have_text(["use a number", "use a number", "use text"])
+    await button(page, "use a number").last.click()
+    await button(page, "Run on chinook").click()
+    await expect(page.locator("td")).to_have_text("0")

@@ -3,10 +3,11 @@ import { boot } from "../boot";
 import { rowsOf } from "../charts/chart";
 import { chat, isWide } from "../chat";
 import { explain, request } from "../http";
+import { useParameters } from "../results/parameters";
 import { ResultTable } from "../results/ResultTable";
 import { SaveQuery } from "../results/SaveQuery";
 import { Sql } from "../results/Sql";
-import { parseExactly, typed } from "../values";
+import { parseExactly } from "../values";
 import type { Editor } from "./editor";
 
 function showQuestion(conversation: string, document: string) {
@@ -21,9 +22,9 @@ function showQuestion(conversation: string, document: string) {
 export function SqlPreview({ editor }: { editor: Editor }) {
   const { database, query, parameters } = editor.saved!;
   const form = useId();
-  const [values, setValues] = useState<Record<string, string>>({});
   const [result, setResult] = useState<any>();
-  const params = Object.fromEntries(parameters.map((name) => [name, typed(values[name] ?? "")]));
+  // A stored query's own fields give text.
+  const { params, fields } = useParameters(editor.text, parameters, { preferText: !!query });
 
   /** What needs approval comes back as a conversation, where the question is. */
   async function act(action: string, body?: object) {
@@ -48,12 +49,7 @@ export function SqlPreview({ editor }: { editor: Editor }) {
     <div class="agent-detail">
       <Sql sql={editor.text} />
       <form class="agent-fields" id={form} onSubmit={run}>
-        {parameters.map((name) => (
-          <label key={name}>
-            :{name}
-            <input onInput={(event) => setValues({ ...values, [name]: event.currentTarget.value })} />
-          </label>
-        ))}
+        {fields}
       </form>
       <div class="agent-row agent-actions">
         <button class="agent-button agent-primary" form={form}>

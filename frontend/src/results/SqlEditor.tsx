@@ -1,7 +1,7 @@
 // Correct a call's SQL in place. The run is a message, so the model learns of it.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
-import { pretty, typed } from "../values";
+import { useParameters } from "./parameters";
 import { actAndFollow } from "./sending";
 
 const QUOTED_OR_PARAMETER =
@@ -22,7 +22,6 @@ interface Props {
 export function SqlEditor({ seq, given, isChart, onClose }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const [sql, setSql] = useState<string>(given.sql);
-  const [texts, setTexts] = useState(new Map<string, string>());
   const [fields, setFields] = useState<Record<string, string>>({});
   const isKnown = boot.databases.some((name) => name.toLowerCase() === `${given.database}`.toLowerCase());
   const [database, setDatabase] = useState(isKnown ? undefined : boot.databases[0]);
@@ -32,14 +31,9 @@ export function SqlEditor({ seq, given, isChart, onClose }: Props) {
   const earlier = new Map(
     Object.entries(given.params ?? {}).map(([name, value]) => [name.replace(/^[:@$]/, ""), value]),
   );
-  const names = parametersIn(sql);
-  const valueOf = (name: string, text = texts.get(name) ?? "") =>
-    typeof earlier.get(name) === "string" ? text : typed(text);
-  const params = Object.fromEntries(
-    names.filter((name) => texts.has(name) || !earlier.has(name)).map((name) => [name, valueOf(name)]),
-  );
+  const parameters = useParameters(sql, parametersIn(sql), { earlier });
   // The old title may be untrue of other rows or columns.
-  const isChanged = sql !== given.sql || texts.size > 0 || Object.keys(fields).length > 0;
+  const isChanged = sql !== given.sql || parameters.isChanged || Object.keys(fields).length > 0;
   const chart: Record<string, string> = isChart && isChanged ? { title: "", ...fields } : fields;
   const hasField = (name: string) =>
     name === "title" || name === "x" || (name === "y" ? given.chart_type !== "histogram" : given[name]);
@@ -48,7 +42,8 @@ export function SqlEditor({ seq, given, isChart, onClose }: Props) {
     event.preventDefault();
     if (isSending || !sql.trim()) return;
     setSending(true);
-    if (await actAndFollow(box.current!, `edit-sql/${seq}`, { sql, params, database, chart })) onClose();
+    if (await actAndFollow(box.current!, `edit-sql/${seq}`, { sql, params: parameters.params, database, chart }))
+      onClose();
     else setSending(false);
   }
   const onKeyDown = (event: KeyboardEvent) => {
@@ -68,15 +63,7 @@ export function SqlEditor({ seq, given, isChart, onClose }: Props) {
         onInput={(event) => setSql(event.currentTarget.value)}
       />
       <div class="agent-fields">
-        {names.map((name) => (
-          <label key={name}>
-            :{name}
-            <input
-              value={texts.get(name) ?? (earlier.has(name) ? pretty(earlier.get(name)) : "")}
-              onInput={(event) => setTexts(new Map(texts).set(name, event.currentTarget.value))}
-            />
-          </label>
-        ))}
+        {parameters.fields}
         {Object.entries(CHART_FIELDS).map(
           ([name, label]) =>
             isChart &&

@@ -26,8 +26,11 @@ const marked = new Marked({
     code: ({ text, lang }) => lang === "chart" && `<pre data-chart-block><code>${escape(text)}</code></pre>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   },
-  // "~5 to ~10" is not struck through.
-  tokenizer: { del: (source) => (source.startsWith("~~") ? false : undefined) },
+  // "~5 to ~10" is not struck through, and price*qty*(1-discount) keeps its signs.
+  tokenizer: {
+    del: (source) => (source.startsWith("~~") ? false : undefined),
+    emStrong: (source, _, before = "") => (/[\w)]/.test(before) && /^\*[\w(]/.test(source) ? undefined : false),
+  },
 });
 
 DOMPurify.addHook("afterSanitizeAttributes", (node) => {
