@@ -54,6 +54,8 @@ async def test_the_agent_and_the_user_edit_the_same_document(page, model, ask, k
         await expect(page.locator("td")).to_have_text(["14"])
     else:
         await expect(page.get_by_alt_text("Draft")).to_have_js_property("naturalWidth", 80)
+        await page.emulate_media(color_scheme="dark")
+        await expect(page.get_by_alt_text("Draft")).to_have_css("background-color", "rgb(255, 255, 255)")
     await button(page, "History").click()
     await expect(page.locator(".agent-difference ins")).to_contain_text(typed)
     await button(page, "Restore version 1").click()
@@ -72,8 +74,11 @@ async def test_a_conflict_keeps_both_texts_even_across_a_reload(page, model, ask
     await page.get_by_label("Document text").fill("mine")
     await ask(page, "Change it")
     await expect(page.get_by_text("Edited Draft")).to_be_visible()
-    await page.unroute("**/save")
+    warnings = []
+    page.on("dialog", lambda dialog: warnings.append(dialog.type) or dialog.accept())
     await page.reload()
+    assert warnings == ["beforeunload"]
+    await page.unroute("**/save")
     await button(page, "Use theirs").click()
     await expect(page.locator(".agent-panel .agent-markdown")).to_have_text("theirs")
     await button(page, "History").click()

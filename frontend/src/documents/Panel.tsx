@@ -73,7 +73,12 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
   useEffect(() => {
     editor.sync();
     const timer = setInterval(() => document.hidden || editor.sync(), POLL_MS);
-    return () => clearInterval(timer);
+    const warn = (event: Event) => editor.isDirty && event.preventDefault();
+    addEventListener("beforeunload", warn);
+    return () => {
+      clearInterval(timer);
+      removeEventListener("beforeunload", warn);
+    };
   }, [editor, touched]);
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const closeDialog = () => setDialog(undefined);
