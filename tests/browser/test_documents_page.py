@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 from playwright.async_api import expect
@@ -136,3 +137,10 @@ async def test_a_year_beside_strftime_is_bound_as_text_unless_the_user_says_othe
     await button(page, "use a number").last.click()
     await button(page, "Run on chinook").click()
     await expect(page.locator("td")).to_have_text("0")
+
+
+async def test_a_long_document_prints_whole(page, model, ask):
+    model.will(call("document", command="create", title="Draft", content="A paragraph.\n\n" * 100))
+    await ask(page, "Draft it")
+    await expect(page.locator(".agent-page-body p")).to_have_count(100)
+    assert len(re.findall(rb"/Type\s*/Page\b", await page.pdf())) > 2

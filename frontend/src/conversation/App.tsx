@@ -44,7 +44,7 @@ export function App() {
           </p>
         )}
         <Announcer />
-        <div class="agent-scroller" ref={scroller}>
+        <div class="agent-scroller" ref={scroller} onPointerDown={() => setShowList(false)}>
           <div class="agent-transcript" role="log" aria-live="off" aria-label="Conversation">
             {entries[0]?.seq > 1 && (
               <button class="agent-button agent-earlier" onClick={showEarlier}>
