@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 from playwright.async_api import expect
 from test_chat_page import button
 
@@ -34,3 +37,28 @@ async def test_a_write_shows_a_long_new_value_its_failed_sql_and_its_returned_ro
     await ask(page, "/sql insert into Genre (Name) values ('Ska') returning GenreId")
     await button(page, "Yes").click()
     await expect(page.get_by_role("region", name="Query result").locator("td")).to_have_text(["26"])
+
+
+async def test_a_write_that_fails_after_yes_says_so_under_its_card(open_page, serve, shop_file, ask):
+    page = await open_page(serve(shop_file), viewport={"width": 375, "height": 500})
+    await ask(page, "/sql update vendors set name = upper(name)")
+    await expect(button(page, "Yes")).to_be_visible()
+    with closing(sqlite3.connect(shop_file, isolation_level=None)) as other:
+        other.execute("begin immediate")
+        await button(page, "Yes").click()
+        await expect(page.locator(".agent-thinking")).to_be_in_viewport()
+        other.execute("alter table vendors rename name to title")
+        other.execute("commit")
+    await expect(page.get_by_text("no such column: name")).to_be_in_viewport()
+
+
+async def test_a_write_that_is_stopped_after_yes_says_that_nothing_was_written(open_page, serve, shop_file, ask):
+    page = await open_page(serve(shop_file))
+    await ask(page, "/sql update vendors set name = upper(name)")
+    await expect(button(page, "Yes")).to_be_visible()
+    with closing(sqlite3.connect(shop_file, isolation_level=None)) as other:
+        other.execute("begin immediate")
+        await button(page, "Yes").click()
+        await expect(page.locator(".agent-thinking")).to_be_visible()
+        await button(page, "Stop").click()
+        await expect(page.locator("article .agent-problem")).to_contain_text("Nothing was written")

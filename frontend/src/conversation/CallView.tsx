@@ -181,9 +181,13 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
   const [chosen, choose] = useState<boolean>();
   const waiting = call.asked.some((asked) => !asked.settled);
   const open =
-    chosen ?? (result ? result.shown || (featured && !chart) : !call.asked.length && call.arguments.length > 2);
-  const ending = result?.error ? "failed" : output?.cancelled ? "declined" : "done";
+    chosen ??
+    (result
+      ? result.shown || (featured && !chart && !call.asked.length)
+      : !call.asked.length && call.arguments.length > 2);
+  const ending = result?.error ? "failed" : output?.cancelled || output?.stopped ? "declined" : "done";
   const state = result ? ending : waiting ? "waiting" : "running";
+  const mishap = result?.error ?? (call.asked.at(-1)?.settled?.answer && output?.stopped && output.error);
   const toggle = (event: Event) => {
     event.preventDefault();
     choose(!open);
@@ -208,6 +212,9 @@ export function CallView({ call, featured }: { call: Call; featured: boolean }) 
       {call.asked.map((asked) => (
         <AskedView key={asked.request.id} asked={asked} />
       ))}
+      {/* After a long card, the step's own line is out of view. */}
+      {call.asked.length > 0 && state === "running" && <p class="agent-thinking">Working…</p>}
+      {call.asked.length > 0 && !open && mishap && <p class="agent-problem">{mishap}</p>}
       {typeof output?.change_id === "string" && output.effect ? (
         <Applied output={output} />
       ) : (
