@@ -73,6 +73,9 @@ export interface Message {
   is_command: boolean;
 }
 
+/** The text of a button's command only describes it. */
+export const isTyped = (message: Message) => !message.is_command || message.text.startsWith("/");
+
 export interface Turn {
   notices: Notice[];
   message: Message;

@@ -34,6 +34,8 @@ async def test_a_write_shows_a_long_new_value_its_failed_sql_and_its_returned_ro
     await expect(page.locator(".agent-step")).to_have_attribute("data-state", "declined")
     await ask(page, "/sql delete from Genre; update Track set Name = null")
     await expect(page.locator(".agent-detail pre")).to_have_text(["delete from Genre", "update Track set Name = null"])
+    await page.keyboard.press("ArrowUp")
+    await expect(page.get_by_label("Message")).to_have_value("/sql delete from Genre; update Track set Name = null")
     await ask(page, "/sql insert into Genre (Name) values ('Ska') returning GenreId")
     await button(page, "Yes").click()
     await expect(page.get_by_role("region", name="Query result").locator("td")).to_have_text(["26"])

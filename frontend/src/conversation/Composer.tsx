@@ -5,7 +5,7 @@ import { onDatabase, useTableCompletion } from "./completion";
 import { Problem } from "../ui/Dialog";
 import { AttachButton, Uploads } from "../files/Uploads";
 import { isSend } from "../http";
-import type { Page } from "../log";
+import { isTyped, type Page } from "../log";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
 const draftKey = () => `datasette-agent:${location.pathname}`;
@@ -102,6 +102,10 @@ export function Composer({ onSend }: { onSend: () => void }) {
   const onKeyDown = (event: KeyboardEvent) => {
     if (completion.onKeyDown(event)) return;
     if (isSend(event)) send(event);
+    if (event.key === "ArrowUp" && !box.current!.value) {
+      event.preventDefault();
+      setText(chat.log.turns.map((turn) => turn.message).findLast(isTyped)?.text ?? "");
+    }
     if (event.key === "Escape" && !event.isComposing && chat.log.open) chat.act("stop");
   };
 

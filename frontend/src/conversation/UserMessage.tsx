@@ -3,7 +3,7 @@ import { boot } from "../boot";
 import { chat } from "../chat";
 import { Problem } from "../ui/Dialog";
 import { explain, isSend, request } from "../http";
-import type { Message } from "../log";
+import { isTyped, type Message } from "../log";
 
 function Rewriting({ message, onCancel }: { message: Message; onCancel: () => void }) {
   const box = useRef<HTMLTextAreaElement>(null);
@@ -55,8 +55,6 @@ export function UserMessage({ message, queued }: { message: Message; queued?: bo
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => void (isEditing === false && button.current?.focus()), [isEditing]);
   if (isEditing) return <Rewriting message={message} onCancel={() => setEditing(false)} />;
-  // The text of a button's command only describes it.
-  const isTyped = !message.is_command || message.text.startsWith("/");
   return (
     <div class={`agent-user ${queued ? "agent-queued" : ""}`}>
       {message.page && (
@@ -65,7 +63,7 @@ export function UserMessage({ message, queued }: { message: Message; queued?: bo
         </a>
       )}
       <div>
-        {isTyped && !queued && !boot.chat.isRun && (
+        {isTyped(message) && !queued && !boot.chat.isRun && (
           <button
             class="agent-quiet"
             ref={button}
