@@ -130,7 +130,7 @@ def _warnings(effect: Effect) -> list[tuple[str, str]]:
     def name(table: str) -> str:
         return HIDDEN_TABLE if table in effect.hidden else table
 
-    found = []
+    found = [("warning", sentence) for sentence in effect.breaks]
     for rows in effect.rows:
         touched = rows.changed + rows.removed
         does = "removes" if not rows.changed else "changes" if not rows.removed else "changes or removes"

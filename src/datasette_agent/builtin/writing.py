@@ -46,6 +46,7 @@ async def _applied(context: ToolContext, change: Change) -> Json:
         "change_id": change.id,
         "effect": summary,
         "can_undo": not change.no_undo,
+        **({"warning": " ".join(change.breaks)} if change.breaks else {}),
         **(
             {"undid": change.undoes, "is_redo": not await ledger_of(context.datasette).is_reversal(change)}
             if change.undoes

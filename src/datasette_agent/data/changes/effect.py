@@ -59,6 +59,7 @@ class Effect:
     results: list[Json] = field(default_factory=list)  # one for each statement
     permissions: list[tuple[str, str | None]] = field(default_factory=list)  # action, table
     hidden: set[str] = field(default_factory=set)
+    breaks: list[str] = field(default_factory=list)  # sentences on rows and views that it leaves broken
     no_undo: str | None = None  # why the change cannot be undone
     undo_needs: str | None = None  # a permission that the actor is known to lack for that
     digest: str = ""  # of the rows reached, the values written and the database's files, with a space between

@@ -18,6 +18,7 @@ from ..connections import Deadline
 from ..errors import DataError
 from ..hints import explain
 from ..schemas import is_settled, stamp_of
+from .consequences import Consequences
 from .effect import Effect
 from .event import announce
 from .gate import Gate
@@ -166,6 +167,8 @@ class _Run:
         recorder = Recorder(
             connection, gate.seen.name, Tally(Limits(settings.max_change_rows, settings.undo_rows), keep)
         )
+        consequences = Consequences(connection, gate.seen)
+        recorder.on_journal = consequences.watch
         # An undo runs with foreign keys off, so that nothing cascades; a deferred key would fail only at the commit.
         count_broken = functools.partial(broken_keys, connection, deferred_only=not self._plan.undoes)
         with self._deadline.watching(connection):
@@ -174,6 +177,9 @@ class _Run:
             recorder.close_journals()
             if has_keys and count_broken() > broken:
                 raise DataError("FOREIGN KEY constraint failed: rows would point to rows that do not exist.")
+            for subject, sentence in consequences.found(recorder.effect):
+                recorder.effect.breaks.append(sentence)
+                recorder.tally.note(subject)  # without the count, which chance may set
         effect = recorder.effect
         effect.permissions, effect.no_undo = list(gate.used), recorder.tally.no_undo
         recorder.tally.note(effect.no_undo)
@@ -214,6 +220,7 @@ def _completed(change: Change, recorder: Recorder, marks: list[tuple[int, str]])
         tables=sorted(effect.tables),
         results=effect.results,
         steps=recorder.steps,
+        breaks=effect.breaks,
         no_undo=effect.no_undo,
         schema_marks=marks,
         status="prepared",

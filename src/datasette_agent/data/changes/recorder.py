@@ -30,6 +30,7 @@ class Recorder:
         self.steps: list[Step] = []
         self.volatility = Volatility(self.table)
         self.on_rows: Callable[[RowEffect], None] = lambda _: None
+        self.on_journal: Callable[[Journal, RowEffect], None] = lambda *_: None
         self.fingerprints: dict[str, str] = {}  # of tables that are about to be dropped, where it is known
         named = connection.execute("select name from main.sqlite_master where type in ('table', 'view')")
         self.first_names = {name.lower() for (name,) in named}
@@ -102,6 +103,7 @@ class Recorder:
         for journal in sorted(self._journals.values(), key=lambda journal: journal.is_indirect):
             with closing(journal.images()) as images:
                 effect, kept = self.read(journal.shape, images)
+            self.on_journal(journal, effect)
             journal.remove()
             effect.causes = list(journal.causes)
             if journal.watches_replace and effect.changed + effect.removed:
