@@ -202,3 +202,47 @@ async def test_declined_and_stale_uploads_are_removed(site, eventually):
     os.utime(staged()[0], (0, 0))
     await upload(await site.chat())
     assert "no longer here" in (await chat.answer(question, True)).results[0]["error"]
+
+
+LEDGER = """create table Ledger (id integer primary key, ZIP text, Amount real, Day date, Price_Code text, n integer);
+            insert into Ledger (Amount) values (1)"""
+
+
+async def test_rows_are_added_to_a_table_as_its_columns_need_and_taken_back(make_site):
+    site = await make_site(LEDGER, grant=[*IMPORTER, "delete-row"])
+    chat, content = await site.chat(), b"zip;amount;day;price code;n\n01234;1.234,5;25.03.2026;1,50;n/a\n"
+    turn = await chat.stream("/import", await upload(chat, content) | {"tables": ["ledger"], "append": True})
+    assert "Ledger: 1 row added" in turn.first("question")["text"] and len(site.sql("select * from ledger")) == 1
+    await chat.answer(turn.first("question"), True)
+    assert site.sql("select * from ledger where id = 2") == [(2, "01234", 1234.5, "2026-03-25", "1,50", None)]
+    assert (await approve(chat, "/undo"))["effect"] == ["Ledger: 1 row removed"]
+
+
+@pytest.mark.parametrize(
+    ("content", "table", "problem"),
+    [
+        (b"zip,colour\n1,red\n", "Ledger", "column colour matches no one column of Ledger, which has id, ZIP"),
+        (b"amount,zip\n1.5,1\n2,2\nlots,3\n", "Ledger", "Ledger.Amount holds numbers, but the file has text"),
+        (b"pay,zip\n1,2\n", "salaries", "no such table: salaries"),
+    ],
+)
+async def test_a_file_that_does_not_fit_its_table_is_refused_and_kept(make_site, content, table, problem):
+    site = await make_site(f"{LEDGER}; create table salaries (pay, zip)", grant=IMPORTER, hide=["salaries"])
+    sent = await upload(chat := await site.chat(), content)
+    path, body = f"/-/agent/{chat.id}/import", sent | {"tables": [table], "append": True}
+    response = await site.datasette.client.post(path, json=body, actor=chat.actor)
+    assert response.status_code in (400, 403) and problem in response.json()["error"]
+    assert (await chat.stream("/import", sent)).first("question")
+
+
+async def test_a_sheet_with_no_name_is_left_out(site):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for sheet in (book.active, book.create_sheet("Second")):
+        sheet.append(["name", "n"])
+        sheet.append([sheet.title, 1])
+    book.save(file)
+    sent = await upload(chat := await site.chat(), file.getvalue(), "two.xlsx")
+    question = (await chat.stream("/import", sent | {"tables": ["", "kept"]})).first("question")
+    assert question["html"].count('name="table"') == 2
+    assert (await chat.answer(question, True)).results[0]["effect"] == ["kept: 1 row added", "table kept created"]
+    assert site.sql("select * from kept") == [("Second", 1)]

@@ -7,19 +7,9 @@ from .card import Card
 from .results import render
 
 
-def import_card(
-    plan: Import, effect: Effect, is_again: bool, *, upload: str, databases: list[str], readings: Json
-) -> Card:
+def import_card(plan: Import, effect: Effect, is_again: bool, *, form: Json) -> Card:
     samples = {rows.table: [sample.after for sample in rows.samples["added"]] for rows in effect.rows}
-    context = {
-        "plan": plan,
-        "effect": effect,
-        "samples": samples,
-        "upload": upload,
-        "databases": databases,
-        "readings": readings,
-        "plural": plural,
-    }
+    context = {"plan": plan, "effect": effect, "samples": samples, "plural": plural, **form}
     made = f"the table {plan.tables[0].name}" if len(plan.tables) == 1 else plural(len(plan.tables), "table")
     prompt = f"Import {plan.file} into {effect.database}, as {made}?"
     return Card(prompt, render("agent_import.html", **context), render("agent_import.txt", **context))

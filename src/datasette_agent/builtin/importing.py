@@ -1,19 +1,23 @@
 """The tool `import_file`. A user calls it by adding a file to a chat; the model is not offered it."""
 
 import asyncio
-import functools
 import sys
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..common import Actor, Json
-from ..data.access import Visible, every_database, may, permitted_databases
+from ..data.access import Visible, every_database, may, one_database, permitted_databases
+from ..data.changes.appending import Append, fitted
 from ..data.changes.importing import Import
 from ..data.changes.plans import Plan
 from ..data.errors import DataError
-from ..data.files.tables import AS_TEXT, Ambiguous, tables_of
+from ..data.files.staging import Staged
+from ..data.files.tables import AS_TEXT, Ambiguous, Choices, FileTable, tables_of
 from ..data.files.uploads import discard_uploads, staged_upload
 from ..questions import QuestionPending
 from ..tools import AgentTool, ToolContext
+from .card import card_for
 from .import_card import import_card
 from .results import TEXT, arguments, write_result
 from .writing import after_a_crash, change_with_approval
@@ -45,22 +49,37 @@ async def _settle(context: ToolContext, ambiguous: Ambiguous) -> tuple[str, str]
     return ambiguous.family, options[answer]
 
 
-async def _import(context: ToolContext, upload: str, database: str, names: list[str], readings: Json) -> Json:
+def chosen_tables(staged: Staged, names: list[str], choices: Choices) -> list[FileTable]:
+    """A sheet with no name is left out. Raises `Ambiguous`."""
+    sheets = [sheet for sheet, name in zip(staged.sheets, names, strict=True) if name]
+    return tables_of(replace(staged, sheets=sheets), list(filter(None, names)), choices)
+
+
+async def _import(
+    context: ToolContext, upload: str, database: str, names: list[str], readings: Json, append: bool
+) -> Json:
     staged = await asyncio.to_thread(staged_upload, context.conversation_id or "", upload)
     choices, tables = list(readings.items()), None
     while tables is None:
         try:
-            tables = await asyncio.to_thread(tables_of, staged, names, choices)
+            tables = await asyncio.to_thread(chosen_tables, staged, names, choices)
         except Ambiguous as ambiguous:
             choices.append(await _settle(context, ambiguous))
-    plan = Import(staged.name, tables, staged.notes)
+    if append:
+        seen = await one_database(context.datasette, context.actor, database)
+        tables = [fitted(table, seen.table(table.name)) for table in tables]
+    plan: Plan = (Append if append else Import)(staged.name, tables, staged.notes)
 
     async def prepare() -> tuple[str, Plan]:
         return database, plan
 
-    others = list(await destinations(context.datasette, context.actor, names[0]))
-    draw = functools.partial(import_card, upload=upload, databases=others, readings=dict(choices))
-    result = await change_with_approval(context, prepare, draw)
+    form = {
+        "upload": upload,
+        "databases": list(await destinations(context.datasette, context.actor, tables[0].name)),
+        "readings": dict(choices),
+        "sheets": [(sheet.name, name) for sheet, name in zip(staged.sheets, names, strict=True)],
+    }
+    result = await change_with_approval(context, prepare, card_for if append else partial(import_card, form=form))
     if result["ok"]:
         result["tables"] = [
             {"name": t.name, "rows": t.sheet.rows, "columns": {c.name: c.type for c in t.columns}, "notes": t.notes}
@@ -78,13 +97,14 @@ async def import_file(
     database: str,
     tables: list[str],
     readings: Json | None = None,
+    append: bool = False,
 ) -> Json:
     if not context.is_users_own:
         raise DataError("Only the user can import a file, by adding it to the chat.")
     try:
         if context.was_interrupted:  # the outcome can be told without the file
             return await after_a_crash(context)
-        return await _import(context, upload, database, tables, readings or {})
+        return await _import(context, upload, database, tables, readings or {}, append)
     finally:
         if not isinstance(sys.exception(), QuestionPending | asyncio.CancelledError):
             # Not awaited, so that a late Stop cannot lose the result.
@@ -100,6 +120,7 @@ IMPORT_FILE = AgentTool(
         database=TEXT,
         tables={"type": "array", "items": TEXT, "minItems": 1},
         readings={"type": "object", "additionalProperties": {"enum": [*_READINGS, AS_TEXT]}},
+        append={"type": "boolean"},
     ),
     import_file,
     safe_to_repeat=True,

@@ -9,12 +9,15 @@ from typing import Any
 
 from datasette import Response
 
-from ..builtin.importing import IMPORT_FILE, destinations
+from ..builtin.importing import IMPORT_FILE, chosen_tables, destinations
 from ..common import encodable, new_id, plural
+from ..data.access import Visible
+from ..data.changes.appending import fitted
 from ..data.changes.importing import check_table_name
 from ..data.errors import DataError
 from ..data.files import format_of
-from ..data.files.staging import stage
+from ..data.files.columns import READINGS, family_of
+from ..data.files.staging import Staged, stage
 from ..data.files.tables import names_for, table_name
 from ..data.files.uploads import discard_uploads, make_upload_folder, staged_upload
 from ..runtime.events import Command
@@ -135,16 +138,38 @@ async def start_import(visit: Visit) -> Any:
     names, count = body.get("tables"), len(staged.sheets)
     if names is not None and not (isinstance(names, list) and [type(name) for name in names] == [str] * count):
         raise Refused(f'"tables" must be a list of {plural(count, "name")}.')
-    places = await destinations(visit.datasette, visit.actor, encodable((names or names_for(staged, []))[0]))
+    if names and not any(names):
+        raise Refused("Name a table for at least one sheet.")
+    if (append := body.get("append") is True) and not names:
+        raise Refused('To append, name the "tables".')
+    chosen = list(filter(None, names or ()))
+    places = await destinations(visit.datasette, visit.actor, encodable((chosen or names_for(staged, []))[0]))
     if not (seen := places.get(str(body.get("database") or next(iter(places), "")))):
         raise _denied()
-    taken = [*seen.tables, *seen.hidden]
-    for name in names or ():
-        check_table_name(name)
-        if name.lower() in map(str.lower, taken):
-            raise Refused(f"The name {name} is in use in {seen.name}. Choose another.", 409)
-        taken.append(name)
-    arguments = {"upload": body["upload"], "database": seen.name, "tables": names or names_for(staged, taken)}
+    arguments = {"upload": body["upload"], "database": seen.name}
+    if names and append:
+        await asyncio.to_thread(_check_fit, staged, names, seen)
+        arguments |= {"tables": names, "append": True}
+    else:
+        _check_free(chosen, seen)
+        arguments |= {"tables": names or names_for(staged, [*seen.tables, *seen.hidden])}
     command = Command(IMPORT_FILE.name, arguments | ({"readings": body["readings"]} if body.get("readings") else {}))
-    message = f"Import {staged.name}" + (f" into {seen.name} as {', '.join(names)}" if names else "")
-    return turn_stream(conversation, await visit.agent.send(conversation, message, visit.caller, command))
+    where = f", adding to {', '.join(chosen)}" if append else f" into {seen.name} as {', '.join(chosen)}" * bool(chosen)
+    return turn_stream(
+        conversation, await visit.agent.send(conversation, f"Import {staged.name}{where}", visit.caller, command)
+    )
+
+
+def _check_free(names: list[str], seen: Visible) -> None:
+    taken = {name.lower() for name in (*seen.tables, *seen.hidden)}
+    for name in names:
+        check_table_name(name)
+        if name.lower() in taken:
+            raise Refused(f"The name {name} is in use in {seen.name}. Choose another, or add the rows to it.", 409)
+        taken.add(name.lower())
+
+
+def _check_fit(staged: Staged, names: list[str], seen: Visible) -> None:
+    """Here too, so that after a mistake the card is still there to correct it. Any reading will do for that."""
+    for table in chosen_tables(staged, names, [(family_of(reading), reading) for reading in READINGS]):
+        fitted(table, seen.table(table.name))
