@@ -160,3 +160,16 @@ async def test_charts_are_checked_before_they_are_added_and_reach_both_exports(e
     assert "| 2023-02 | 28 |" in markdown and "| Oslo | 200 |" in markdown
     assert html.count('<figure class="agent-chart"') == 2 and "<td>Oslo</td><td>200</td>" in html
     assert '<a href="http://localhost/data/customers">' in html and '<a href="#q1">' in html
+
+
+@pytest.mark.parametrize("with_values", [True, False])
+async def test_a_profile_keeps_secrets_and_heeds_values_in_prompt(make_site, model, eventually, with_values):
+    script = "create table staff (name, password); insert into staff values ('Quill', 'hunter'), ('Quill', 'hunter')"
+    site = await make_site(script, grant=["datasette-agent-explore"], settings={"values_in_prompt": with_values})
+    model.default = call("mark_finished", final_message="Done.")
+    client, actor = site.datasette.client, {"id": "ana"}
+    report = (await client.post("/-/agent/api/explore", json={"database": "data"}, actor=actor)).json()["report_id"]
+    sent = str(await eventually(lambda: model.requests))
+    exported = (await client.get(f"/-/agent/explore/report/{report}.md", actor=actor)).text
+    assert "hunter" not in sent + exported and ("Quill" in sent) == with_values
+    assert "Quill" in exported and "copies of 1 whole row" in exported

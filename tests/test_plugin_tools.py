@@ -159,3 +159,12 @@ async def test_the_helpers_that_plugin_authors_test_with(site, examples):
 def test_importing_us_before_datasette_still_registers_the_plugin():
     check = "import datasette_agent.tools as t, asyncio; assert asyncio.run(t.get_agent_tools(None))"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+async def test_a_tool_may_return_datasettes_own_rows(site, plugin):
+    async def first_vendor(datasette):
+        """The first vendor."""
+        return {"vendor": (await datasette.get_database("data").execute("select id, name from vendors")).first()}
+
+    plugin(tools=[AgentTool.from_function(first_vendor)])
+    assert await site.use("first_vendor") == {"vendor": {"id": 1, "name": "Acme"}}

@@ -467,3 +467,31 @@ async def test_returned_rows_are_shown_and_the_history_offers_to_redo_an_undo(si
     await approve(chat, await chat.send("/undo"))
     history = (await site.datasette.client.get("/-/agent/changes", actor={"id": "ana"})).text
     assert re.findall(r'<button class="agent-button">(\w+)', history) == ["Redo"]
+
+
+@pytest.mark.parametrize(
+    ("grant", "sql", "lacking"),
+    [
+        (["delete-row"], "delete from vendors where id = 1", "insert-row"),
+        (["delete-row", "insert-row"], "delete from vendors where id = 1", None),
+        (["create-table"], "create table t (a)", "drop-table"),
+        (["create-table", "drop-table"], "create table t (a)", None),
+        (["create-table", "drop-table"], "create table t as select 1", "delete-row"),
+        (["drop-table", "delete-row", "insert-row"], "drop table payments", "create-table"),
+        (["drop-table", "delete-row", "insert-row", "create-table"], "drop table payments", None),
+        (["create-view"], "create view v as select 1", "drop-view"),
+        (["alter-table"], "alter table payments drop column amount", None),
+    ],
+)
+async def test_the_card_promises_only_an_undo_that_its_reader_may_make(make_site, grant, sql, lacking):
+    chat, turn = await propose(await make_site(grant=["execute-write-sql", *grant]), sql)
+    assert (f"needs {lacking}," if lacking else "You can undo") in turn.first("question")["text"]
+    assert (await approve(chat, turn))["can_undo"] == (not lacking)
+    undo = await chat.send("/undo")
+    assert f"need {lacking}" in undo.results[0]["error"] if lacking else undo.first("question")
+
+
+async def test_a_command_that_does_not_exist_costs_no_model_call(site):
+    path = f"/-/agent/{(await site.chat()).id}/stream"
+    response = await site.datasette.client.post(path, json={"message": "/help"}, actor={"id": "ana"})
+    assert response.status_code == 400 and "/sql" in response.json()["error"] and not site.model.requests

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import sqlite3
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -34,9 +35,13 @@ def actor_id(actor: Actor) -> str | None:
     return None if not actor or actor.get("id") is None else str(actor["id"])
 
 
+def _as_json(value: object) -> object:
+    return dict(value) if isinstance(value, sqlite3.Row) else str(value)  # Datasette gives plugins such rows
+
+
 def compact(value: object) -> str:
     """JSON in the fewest tokens."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_as_json)
 
 
 def encodable(text: str) -> str:

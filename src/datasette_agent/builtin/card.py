@@ -170,6 +170,7 @@ def card_for(plan: Plan, effect: Effect, is_again: bool) -> Card:
         "parts": parts[:MOST_PARTS] + [Part(part.title) for part in parts[MOST_PARTS:]],
         "warnings": warnings,
         "no_undo": effect.no_undo,
+        "undo_needs": effect.undo_needs,
         "permissions": "; ".join(f"{', '.join(actions)} on {subject}" for subject, actions in needs.items()),
     }
     action = "Redo this change in" if is_redo else "Undo this change in" if plan.undoes else "Apply this change to"

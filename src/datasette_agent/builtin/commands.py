@@ -7,6 +7,7 @@ from typing import Any
 from ..common import Actor, Json
 from ..data.access import default_database
 from ..data.changes.statements import WRITING, split, verb
+from ..data.errors import DataError
 from ..data.reader import named_parameters
 from ..data.sqltext import parameters_used, table_names
 from ..runtime.events import Command
@@ -21,6 +22,8 @@ _UNDO = re.compile(r"/undo(?:\s+(?P<change>\w+))?", re.I)
 async def command_in(datasette: Any, actor: Actor, message: str) -> Command | None:
     if found := _UNDO.fullmatch(message.strip()):
         return Command(UNDO_CHANGE.name, {"change_id": found["change"]} if found["change"] else {})
+    if re.fullmatch(r"/(?!sql$)\w{1,20}", message.strip(), re.I):
+        raise DataError("A message can start with /sql to run SQL, or be /undo. Anything else, ask in plain words.")
     if not (found := _SQL.fullmatch(message.strip())):
         return None
     named, sql = found["quoted"] or found["plain"], found["sql"]

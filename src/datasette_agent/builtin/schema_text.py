@@ -1,7 +1,6 @@
 """Tables and what they hold, in as few characters as a model can read with certainty."""
 
 import functools
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +21,6 @@ CATEGORY_VALUES, CATEGORY_CHARACTERS = 25, 350
 TERSE_CHARACTERS = 100
 LONGEST_SAMPLE = 32
 LONGEST_FACTS = 1_500
-_SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -117,9 +115,7 @@ def _facts_line(facts: TableFacts, table: Table, words: frozenset[str] | None) -
     rough = int(float(f"{facts.rows:.2g}"))  # so that the line stays the same as a table grows
     parts = [f"{as_written(table.name)}: {'about ' if rough or not facts.counted else ''}{rough} rows"]
     room = LONGEST_FACTS
-    for name in (
-        column.name for column in table.columns if column.name in facts.columns and not _SECRET.search(column.name)
-    ):
+    for name in (column.name for column in table.columns if column.name in facts.columns):
         terse = words is not None and words.isdisjoint(set(name_stems(name)) - set(name_stems(table.name)))
         if (text := _held(name, facts.columns[name], facts.rows, terse)) and (room := room - len(text)) > 0:
             parts.append(text)

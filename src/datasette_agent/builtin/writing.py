@@ -39,13 +39,13 @@ def _returned(change: Change) -> list[Json]:
 
 
 async def _applied(context: ToolContext, change: Change) -> Json:
-    summary = await summary_of(Viewer(context.datasette, context.actor), change)
+    summary = await summary_of(viewer := Viewer(context.datasette, context.actor), change)
     return {
         "ok": True,
         "database": change.database,
         "change_id": change.id,
         "effect": summary,
-        "can_undo": not change.no_undo,
+        "can_undo": not change.no_undo and await viewer.may_undo(change),
         **({"warning": " ".join(change.breaks)} if change.breaks else {}),
         **(
             {"undid": change.undoes, "is_redo": not await ledger_of(context.datasette).is_reversal(change)}

@@ -39,7 +39,8 @@ class TableScan:
 def scan_table(run: Run, table: Table, with_values: bool) -> TableScan:
     """`run` gives the rows of a statement. The newest rows come first, so a partial scan has recent values."""
     keys = table.key_columns
-    columns = [c for c in table.columns if with_values and not (c.name in keys and "INT" in c.type.upper())]
+    columns = [c for c in table.columns if with_values and not c.is_secret]
+    columns = [c for c in columns if not (c.name in keys and "INT" in c.type.upper())]
     scan = TableScan(columns={column.name: ColumnScan() for column in columns})
     deadline = time.monotonic() + TABLE_SECONDS
     try:

@@ -1,5 +1,6 @@
 """The structure of one database, as plain values."""
 
+import re
 import sqlite3
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -8,6 +9,7 @@ from typing import Literal
 from .sqltext import letters, quote
 
 Kind = Literal["table", "view", "virtual", "internal"]
+_SECRET = re.compile(r"passw(?:or)?d|secret(?!ar)|api_?key|private_?key|token$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class Column:
     notnull: bool = False
     default: str | None = None
     generated: bool = False
+
+    @property
+    def is_secret(self) -> bool:
+        """By its name. Its values reach nobody unless a query asks for them."""
+        return bool(_SECRET.search(self.name))
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,8 @@ def _contents(column: ColumnProfile, rows: int) -> str:
     bars = "".join(_BARS[-(-count * (len(_BARS) - 1) // peak)] for count in column.histogram) if peak else ""
     if column.is_date:
         return f"{_span(column)} {bars}"
-    if is_numeric and (is_label or bars) and (column.distinct or 0) > 5:
+    are_all_different = len(column.top) > 1 and column.top[0][1] == 1
+    if is_numeric and (are_all_different or ((is_label or bars) and (column.distinct or 0) > 5)):
         mean = f", mean {_value(column.mean)}" if column.mean is not None and not is_label else ""
         return f"{_value(column.low, is_label)} to {_value(column.high, is_label)}{mean} {bars}"
     if not column.top:

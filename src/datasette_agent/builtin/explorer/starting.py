@@ -11,6 +11,7 @@ from ...data.profile.probe import Probe
 from ...runtime.events import Caller
 from ...runtime.failures import Failure
 from ...runtime.models import models_of
+from ...settings import settings_of
 from ..documents.library import BY_AGENT, Document, library_of
 from ..runs.records import Run
 from ..services import supervisor_of
@@ -19,6 +20,7 @@ from .reports import Report, evidence, reports_of
 
 MOST_TABLES = 100
 PROFILE_FOR_MODEL = 12_000
+WITHHELD = "Row counts, ranges, common values and flaws of each table. This site does not send them to you."
 TASK = """\
 The report already has the profile below, so do not query or repeat what it says. Find the four to eight things that \
 an analyst would most want to know: totals, trends, leaders, outliers, and how the tables relate. Add each with \
@@ -68,5 +70,6 @@ async def _look_further(datasette: Any, actor: Actor, report: Report, goal: str,
         )
         return run
     shown = profile if len(profile) <= PROFILE_FOR_MODEL else f"{profile[:PROFILE_FOR_MODEL]}\n… (cut here)"
+    shown = shown if settings_of(datasette).values_in_prompt else WITHHELD
     briefing = f"{TASK}\n\n<profile>\n{shown}\n</profile>"
     return await supervisor.launch(report.owner, actor, goal, briefing=briefing, report_id=report.id)

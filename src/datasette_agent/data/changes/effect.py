@@ -61,7 +61,8 @@ class Effect:
     hidden: set[str] = field(default_factory=set)
     breaks: list[str] = field(default_factory=list)  # sentences on rows and views that it leaves broken
     no_undo: str | None = None  # why the change cannot be undone
-    undo_needs: str | None = None  # a permission that the actor is known to lack for that
+    undo_permissions: list[tuple[str, str | None]] = field(default_factory=list)  # what an undo will need
+    undo_needs: str | None = None  # one of those that the actor lacks
     digest: str = ""  # of the rows reached, the values written and the database's files, with a space between
 
     @property

@@ -38,6 +38,9 @@ class Viewer:
         is_writer = await self._allowed("execute-write-sql", change.database, None)
         return is_writer and all([await self.may_view(change.database, table) for table in change.tables])
 
+    async def may_undo(self, change: Change) -> bool:
+        return all([await self._allowed(action, change.database, table) for action, table in change.undo_permissions])
+
     async def _allowed(self, action: str, database: str, table: str | None) -> bool:
         if (action, database, table) not in self._answers:
             self._answers[action, database, table] = await may(self.datasette, self.actor, action, database, table)

@@ -54,8 +54,6 @@ class Import:
             if table.name.lower() in (known.name.lower() for known in definitions(recorder.connection)):
                 raise DataError(f"The name {table.name} is in use in {gate.seen.name}. Nothing was written.")
             _fill(recorder, table)
-        if not all(gate.allows("drop-table", table.name) for table in self.tables):
-            recorder.effect.undo_needs = "drop-table"
 
 
 def _fill(recorder: Recorder, table: FileTable) -> None:

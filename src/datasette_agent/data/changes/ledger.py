@@ -54,6 +54,7 @@ class Change:
     status: Status = "open"
     undone_by: str | None = None
     copy: str | None = None  # which copy of the database it was made in, on a site of several machines
+    undo_permissions: list[tuple[str, str | None]] = field(default_factory=list)
     breaks: list[str] = field(default_factory=list)  # as its author was told
 
 

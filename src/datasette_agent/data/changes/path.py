@@ -28,6 +28,7 @@ from .recorder import Recorder
 from .recovery import schema_mark, settle
 from .tally import Keep, Limits, Tally
 from .transaction import broken_keys, transaction
+from .undo import permissions_to_undo
 from .wording import schema_phrase
 
 
@@ -112,7 +113,7 @@ class _Run:
             except DataError as error:
                 return error
             except EffectChanged as changed:
-                return EffectChanged(self._with_hidden(changed.effect))
+                return EffectChanged(self._for_actor(changed.effect))
             except (sqlite3.Error, TimeoutError, StorageError) as error:
                 return self._explain(error)
 
@@ -134,7 +135,7 @@ class _Run:
     def preview(self, connection: sqlite3.Connection) -> Effect:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
             effect = _digested(self._record(connection, has_keys, None), self._files())
-        return self._with_hidden(effect)
+        return self._for_actor(effect)
 
     def apply(self, connection: sqlite3.Connection, change: Change, digest: str) -> Change:
         with transaction(connection, enforce_keys=not self._plan.undoes) as has_keys:
@@ -182,12 +183,15 @@ class _Run:
                 recorder.tally.note(subject)  # without the count, which chance may set
         effect = recorder.effect
         effect.permissions, effect.no_undo = list(gate.used), recorder.tally.no_undo
+        effect.undo_permissions = list(dict.fromkeys(permissions_to_undo(effect, recorder.steps)))
         recorder.tally.note(effect.no_undo)
         return recorder
 
-    def _with_hidden(self, effect: Effect) -> Effect:
+    def _for_actor(self, effect: Effect) -> Effect:
         """After the transaction: to judge a new table Datasette reads the database, which a large change locks."""
-        return replace(effect, hidden={table for table in effect.tables if not self.gate.may_view(table)})
+        lacking = (action for action, table in effect.undo_permissions if not self.gate.allows(action, table))
+        hidden = {table for table in effect.tables if not self.gate.may_view(table)}
+        return replace(effect, hidden=hidden, undo_needs=next(lacking, None))
 
     def _files(self) -> str:
         """Differs once anyone has written to the database. Empty where that is not sure."""
@@ -220,6 +224,7 @@ def _completed(change: Change, recorder: Recorder, marks: list[tuple[int, str]])
         tables=sorted(effect.tables),
         results=effect.results,
         steps=recorder.steps,
+        undo_permissions=effect.undo_permissions,
         breaks=effect.breaks,
         no_undo=effect.no_undo,
         schema_marks=marks,

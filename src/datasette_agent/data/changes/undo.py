@@ -8,7 +8,7 @@ from typing import assert_never
 from ..errors import DataError
 from ..sqltext import plain_words, quote
 from .ddl import definitions, run_ddl, sequence_of, without_side_effects
-from .effect import SchemaEffect
+from .effect import Effect, SchemaEffect
 from .fingerprint import fingerprint
 from .gate import Gate
 from .images import load, unpack
@@ -98,6 +98,19 @@ class Undo:
         recorder.steps.append(
             SchemaStep([f"alter table {quote(name)} drop column {quote(step.column)}"], {name: step.before})
         )
+
+
+def permissions_to_undo(effect: Effect, steps: list[Step]) -> Iterator[tuple[str, str | None]]:
+    """(action, table), so that a card promises no undo that its reader would be refused."""
+    restored = {kept.table for step in steps if isinstance(step, RowsStep) for kept in step.tables}
+    for rows in (rows for rows in effect.rows if rows.table in restored):
+        counts = {"insert-row": rows.removed, "update-row": rows.changed, "delete-row": rows.added}
+        yield from ((action, rows.table) for action, count in counts.items() if count)
+    for part in effect.schema:
+        if part.type == "index":
+            yield "alter-table", part.table
+        elif part.type != "trigger" and not (part.before and part.after):
+            yield (f"drop-{part.type}", part.name) if part.after else (f"create-{part.type}", None)
 
 
 def _expect(recorder: Recorder, expected: dict[str, str | None]) -> None:

@@ -42,13 +42,15 @@ async def _sample(probe: Probe, table: Table, rows: int) -> str:
 
 
 async def profile_table(probe: Probe, table: Table) -> TableProfile:
-    name, columns = as_written(table.name), table.columns[:MOST_COLUMNS]
+    name, open_columns = as_written(table.name), [column for column in table.columns if not column.is_secret]
+    columns = open_columns[:MOST_COLUMNS]
     counted = await probe.ask(f"select count(*) as rows from {name}")
     profile = TableProfile(
         table.name, int(counted.rows[0][0] or 0), [counted.number], sorted({key.table for key in table.foreign_keys})
     )
-    profile.skipped += [f"{len(table.columns) - len(columns)} more columns"] * (len(table.columns) > len(columns))
-    if not profile.rows:
+    profile.skipped += [f"{column.name}, which may be secret" for column in table.columns if column.is_secret]
+    profile.skipped += [f"{len(open_columns) - len(columns)} more columns"] * (len(open_columns) > len(columns))
+    if not profile.rows or not columns:
         return profile
     source = name
     if profile.rows > SAMPLE_ROWS:
@@ -73,7 +75,7 @@ async def profile_table(probe: Probe, table: Table) -> TableProfile:
     return profile
 
 
-def _ranges(columns: tuple[Column, ...], source: str) -> str:
+def _ranges(columns: list[Column], source: str) -> str:
     """One pass over the table, then a row for each column."""
     names = [as_written(column.name) for column in columns]
     totals = ",\n  ".join(

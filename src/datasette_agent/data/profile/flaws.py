@@ -63,8 +63,9 @@ class FlawFinder:
             self._note("duplicate_key", column.name, repeated.total, repeated)
 
     def across_columns(self) -> Iterator[tuple[str, Callable[[], Awaitable[None]]]]:
+        secret = {column.name for column in self.table.columns if column.is_secret}
         for key in self.table.foreign_keys:
-            if len(key.columns) == len(key.to):
+            if len(key.columns) == len(key.to) and secret.isdisjoint(key.columns):
                 yield f"the link to {key.table}", functools.partial(self._orphans, key)
         if self.table.kind == "table" and not self.table.primary_key:
             yield "repeated rows", self._repeated_rows
@@ -125,7 +126,9 @@ class FlawFinder:
 
     async def _repeated_rows(self) -> None:
         every = ", ".join(as_written(column.name) for column in self.table.columns)
+        shown = ", ".join(as_written(column.name) for column in self.table.columns if not column.is_secret)
         answer = await self.probe.ask(
-            f"select count(*) as copies, * from {self.sample} group by {every} having count(*) > 1 order by 1 desc"
+            f"select count(*) as copies, {shown} from {self.sample}\n"
+            f"group by {every} having count(*) > 1 order by 1 desc"
         )
         self._note("duplicate_rows", None, answer.total, answer)
