@@ -132,3 +132,18 @@ async def test_the_default_model_needs_no_place_on_the_list(make_site, more_mode
     """The terminal names the default in each message."""
     site = await make_site(config={"plugins": {"datasette-llm": {"models": ["big"]}}})
     assert (await (await site.chat()).stream("/stream", {"message": "hi", "model": "scripted"})).text == "Done."
+
+
+async def test_a_plugin_that_fails_to_list_or_choose_models_leaves_the_page_and_sql_working(make_site, plugin):
+    def llm_filter_models():
+        raise ConnectionError
+
+    def llm_default_model():
+        raise ConnectionError
+
+    site = await make_site()
+    chat = await site.chat()
+    plugin(llm_filter_models)
+    assert (await chat.get()).status_code == 200 and (await chat.send("Hello")).text == "Done."
+    plugin(llm_default_model)
+    assert (await chat.get()).status_code == 200 and (await chat.send("/sql select 1")).results[0]["rows"] == [[1]]

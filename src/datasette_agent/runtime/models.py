@@ -1,6 +1,7 @@
 """Find the model for a caller, through datasette-llm."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +23,8 @@ NO_MODEL = (
     "`plugins.datasette-llm.default_model`. Until then, a message that starts with /sql runs SQL."
 )
 
+logger = logging.getLogger(__name__)
+
 
 class Models:
     def __init__(self, datasette: Any) -> None:
@@ -39,10 +42,14 @@ class Models:
     async def choices(self, actor: Actor) -> list[str]:
         """What an actor may pick: the site's default, and those that are allowed. `LLM.model` would give any."""
         await self.load_plugins()
-        library, default = LLM(self._datasette), []
-        with suppress(ModelNotFoundError, llm.UnknownModelError):
-            default = [own_model(await library.model(self.default, PURPOSE, actor))]
-        usable = (model.model_id for model in [*default, *await library.models(actor, PURPOSE)] if model.supports_tools)
+        library, found = LLM(self._datasette), []
+        try:
+            with suppress(ModelNotFoundError, llm.UnknownModelError):
+                found.append(own_model(await library.model(self.default, PURPOSE, actor)))
+            found += await library.models(actor, PURPOSE)
+        except Exception:  # a plugin's hook; the page has more to offer than models
+            logger.exception("The models could not be listed")
+        usable = (model.model_id for model in found if model.supports_tools)
         return list(dict.fromkeys(usable))
 
     async def open(self, caller: Caller) -> Model:
@@ -57,6 +64,11 @@ class Models:
             name = str(error.args[0]).rpartition(": ")[2]
             hint = did_you_mean(name, llm.get_async_model_aliases())
             raise Failure(f"Unknown model: {name}.{hint} `llm models` lists those that are installed.") from None
+        except Exception as error:
+            logger.exception("The model could not be opened")
+            raise Failure(
+                f"The model could not be opened ({type(error).__name__}). The server's log has more."
+            ) from None
         model, key = own_model(wrapped), key_of(wrapped)
         if not model.supports_tools:
             raise Failure(f"The model {model.model_id} cannot call tools, which the agent needs. Choose another.")
