@@ -85,13 +85,13 @@ async def test_the_model_hears_what_is_wrong(make_site):
     site = await make_site(hide=["salaries"])
     for changes, expected in [
         ({"y": "totl"}, "y: the query has no column totl. Did you mean total?"),
-        ({"color": "red"}, "not a colour"),
+        ({"color": "mauve"}, "not a colour"),
         ({"y": None}, "A barY chart needs y."),
         ({"chart_type": "line", "y": "name"}, "y must be a column of numbers, but name holds text such as 'Acme'"),
         ({"sql": "select 'a' as name, null as total"}, "holds only NULL"),
         ({"sql": "select 'a' as name, 1 as total, 2 as total"}, "2 columns are called total"),
         ({"sql": "select 'a' as name, 1 as total where 0"}, "no rows"),
-        ({"sql": "select id as name, amount as total from payments", "facet": "name"}, "120 values; the limit is 12"),
+        ({"sql": "select id, 1 as name, amount as total from payments", "facet": "id"}, "120 values; the limit is 12"),
         ({"sql": "select person as name, pay as total from salaries"}, "no such table: salaries"),
         ({"sql": "delete from payments"}, "only reads"),
         ({"chart_type": "pie"}, "histogram"),
@@ -151,3 +151,11 @@ async def test_markdown_exports_give_a_charts_figures(site):
     nested = "- Item\n\n" + textwrap.indent(block(), "  ") + "\n- Next"
     html = text_html(with_chart_tables(nested, await draw_blocks(site.datasette, None, nested)))
     assert html.count("<ul>") == 1 and html.index("<td>Acme") < html.index("</li>")
+
+
+async def test_what_a_small_model_adds_to_a_chart_does_not_spoil_it(site):
+    sql, extras = "select vendors.name, id from vendors", {"color": "blue", "facet": "vendors.name"}
+    drawn = await site.use(
+        "render_chart", database="data", sql=sql, chart_type="barY", x="vendors.name", y="id", **extras
+    )
+    assert drawn["_chart"] == {"type": "barY", "x": 0, "y": 1}

@@ -405,3 +405,15 @@ def test_a_file_that_cannot_be_read_is_told_why(read, monkeypatch, name, content
 def test_a_folder_for_files_and_the_data_folder_above_it_are_private():
     folder = make_private(data_folder() / "uploads" / "one")
     assert [each.stat().st_mode & 0o777 for each in (data_folder(), folder)] == [0o700, 0o700]
+
+
+@pytest.mark.parametrize("place", range(5))
+def test_a_stray_comma_in_a_list_of_one_column_loses_no_row(read, place):
+    names = ["Alfreds", "Bergs", "Bolido", "Ernst"]
+    names.insert(place, "Split Rail, Inc")
+    assert read("\n".join(["company", *names]).encode()).rows == [(name,) for name in names]
+
+
+def test_files_joined_end_to_end_read_as_one(read):
+    table = read(b"day,sum\n2026-01-02,1.5\nday,sum\n2026-02-03,2.5\n")
+    assert table.rows == [("2026-01-02", 1.5), ("2026-02-03", 2.5)] and "1 repeat of the header" in str(table.notes)

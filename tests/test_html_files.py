@@ -1,5 +1,6 @@
 from datasette_agent.testing import call
 from datasette_agent.web.decimals import aligned
+from datasette_agent.web.standalone import text_html
 
 
 async def test_a_download_has_links_that_work_from_a_file_and_decimals_that_line_up(make_site):
@@ -39,3 +40,9 @@ async def test_in_markdown_a_table_that_was_shown_stands_outside_the_closed_deta
     await (chat := await site.chat()).send("Go")
     text = (await chat.get("/markdown")).text
     assert text.index("| both |") < text.index("<details>") < text.rindex("<details>") < text.index("| model |")
+
+
+def test_stars_between_words_are_kept_and_emphasis_still_works():
+    assert text_html("price*qty*(1-d) is *net*, **not** gross") == (
+        "<p>price*qty*(1-d) is <em>net</em>, <strong>not</strong> gross</p>\n"
+    )

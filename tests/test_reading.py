@@ -299,4 +299,10 @@ async def test_a_table_of_another_database_is_found_for_a_user_and_pointed_out_t
     assert (await site.query("select * from Films"))["error"].endswith("Films is in the database more.")
     chat = await site.chat()
     assert (await chat.send("/sql select * from films")).results[0]["rows"] == [[7]]
-    assert "no such table" in (await chat.send("/sql delete from films")).results[0]["error"]
+    assert (await chat.send("/sql delete from films")).results[0]["error"].endswith("Start with /sql @more")
+
+
+@pytest.mark.parametrize("name", ["Order Details", "Sales Totals"])
+async def test_a_name_that_needs_quotes_is_shown_with_them(make_site, name):
+    site = await make_site(f'create table "{name}" (x)')
+    assert (await site.query(f"select * from {name.lower()}"))["error"].endswith(f'Write "{name}" with its quotes.')

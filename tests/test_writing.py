@@ -495,3 +495,21 @@ async def test_a_command_that_does_not_exist_costs_no_model_call(site):
     path = f"/-/agent/{(await site.chat()).id}/stream"
     response = await site.datasette.client.post(path, json={"message": "/help"}, actor={"id": "ana"})
     assert response.status_code == 400 and "/sql" in response.json()["error"] and not site.model.requests
+
+
+async def test_a_change_deep_in_a_text_or_a_blob_shows_on_the_card(make_site):
+    site = await make_site(f"create table t (a, b); insert into t values ('{'word ' * 200}Rim.', x'01')", grant=WRITES)
+    _, turn = await propose(site, "update t set a = replace(a, 'Rim', 'Sea'), b = x'02'")
+    assert re.search(r"….{60}Rim\. → ….{60}Sea\. +<BLOB: 1 bytes> → <BLOB: 1 other", turn.first("question")["text"])
+
+
+async def test_a_view_in_the_way_of_a_rebuild_and_a_locked_file_are_explained(make_site):
+    site = await make_site("create table t (a); create view v as select a from t", grant=WRITES)
+    _, turn = await propose(site, "create table n (a)", "drop table t", "alter table n rename to t")
+    assert "Drop the views that read it first" in turn.results[0]["error"]
+    database = site.datasette.get_database("data")
+    await database.execute_write_fn(lambda connection: connection.execute("pragma busy_timeout = 0"), transaction=False)
+    with closing(sqlite3.connect(site.files[0])) as other:
+        other.execute("begin immediate")
+        _, turn = await propose(site, "insert into t values (1)")
+    assert "locked by another writer" in turn.results[0]["error"]

@@ -171,6 +171,7 @@ def card_for(plan: Plan, effect: Effect, is_again: bool) -> Card:
         "warnings": warnings,
         "no_undo": effect.no_undo,
         "undo_needs": effect.undo_needs,
+        "caveat": " Triggers fire then too, so timestamps that they set will be new." * effect.has_triggers,
         "permissions": "; ".join(f"{', '.join(actions)} on {subject}" for subject, actions in needs.items()),
     }
     action = "Redo this change in" if is_redo else "Undo this change in" if plan.undoes else "Apply this change to"

@@ -68,6 +68,7 @@ async def sql_query(
     # Nothing found also looks like a count of 0 or a sum of NULL.
     if not result.truncated and len(result.rows) <= 1 and not any(cell for row in result.rows for cell in row):
         values = list(query.parameters.values())
+        await catalog_of(datasette).about_to_be_used()
         if hints := await asyncio.to_thread(near_misses, catalog_of(datasette), result.seen, sql, values):
             output["hint"] = "Text must match exactly. " + " ".join(hints)
     output["_rows" if display == "user" else "rows"] = result.rows

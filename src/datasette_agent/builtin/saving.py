@@ -117,7 +117,7 @@ async def save_query(
 
 SAVE_QUERY = AgentTool(
     "save_query",
-    "Save read or write SQL as a Datasette stored query, once the user approves. :parameters become form fields, "
+    "Only when asked to save a query: keep SQL as a stored query, without running it. :parameters become form fields, "
     "which give text: write (:n + 0) for a number.",
     arguments(
         ["database", "name", "sql"],

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..common import Actor, Json
+from ..data.access import point_to_home
 from ..data.changes import path
 from ..data.changes.effect import Effect
 from ..data.changes.gate import HIDDEN_TABLE
@@ -15,6 +16,7 @@ from ..data.changes.statements import Statement, check_batch
 from ..data.changes.wording import counts_phrase
 from ..data.errors import DataError
 from ..data.reader import named_parameters
+from ..data.sqltext import as_written
 from ..tools import AgentTool, ToolContext
 from .card import Card, card_for
 from .results import DECLINED, TEXT, arguments, render, write_result
@@ -129,7 +131,12 @@ async def execute_write_sql(
         await asyncio.to_thread(check_batch, batch)
         return database, Batch(batch)
 
-    return await change_with_approval(context, prepare)
+    try:
+        return await change_with_approval(context, prepare)
+    except DataError as error:
+        if (home := await point_to_home(datasette, actor, error)) and context.is_users_own:
+            raise DataError(f"{error} Start with /sql @{as_written(home)}", **error.details) from None
+        raise
 
 
 @write_result

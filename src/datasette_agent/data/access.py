@@ -41,7 +41,9 @@ class Visible:
         raise self.no_such_table(name)
 
     def no_such_table(self, name: str) -> DataError:
-        return _no_such("table", name, [table.name for table in self.listed])
+        error = _no_such("table", name, [table.name for table in self.listed])
+        error.missing_table = name
+        return error
 
 
 def _no_such(kind: str, name: str, names: list[str]) -> DataError:
@@ -124,6 +126,15 @@ async def every_database(datasette: Any, actor: Actor) -> dict[str, Visible]:
 
 async def queryable(datasette: Any, actor: Actor) -> dict[str, Visible]:
     return {name: seen for name, seen in (await every_database(datasette, actor)).items() if seen.may_query}
+
+
+async def point_to_home(datasette: Any, actor: Actor, error: DataError) -> str | None:
+    """If another database has the table that an error misses, the error is made to say so."""
+    for name, seen in (await queryable(datasette, actor)).items() if error.missing_table else ():
+        if find(seen.tables, error.missing_table):
+            error.args = (f"{error} {error.missing_table} is in the database {name}.",)
+            return name
+    return None
 
 
 async def one_database(datasette: Any, actor: Actor, name: str, *, fresh: bool = True) -> Visible:

@@ -19,7 +19,7 @@ def tables_in(sql: str, seen: Visible) -> list[Table]:
     return [table for name in dict.fromkeys(table_names(sql)) if (table := find(seen.tables, name))]
 
 
-def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float, others: dict[str, Visible]) -> DataError:
+def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float) -> DataError:
     code = getattr(error, "sqlite_errorcode", None)
     if code == sqlite3.SQLITE_INTERRUPT:
         return DataError(
@@ -28,10 +28,7 @@ def explain_reading(error: Exception, sql: str, seen: Visible, seconds: float, o
         )
     if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH) or "one statement at a time" in str(error):
         return DataError(f"{READS_ONLY} SQLite said: {error}")
-    problem, name = explain(error, sql, seen), str(error).removeprefix("no such table: ")
-    if mentioned(sql, [name]) and (homes := [other.name for other in others.values() if find(other.tables, name)]):
-        return DataError(f"{problem} {name} is in the database {', '.join(homes[:5])}.", **problem.details)
-    return problem
+    return explain(error, sql, seen)
 
 
 def explain(error: Exception, sql: str, seen: Visible) -> DataError:
@@ -48,8 +45,16 @@ def explain(error: Exception, sql: str, seen: Visible) -> DataError:
         return DataError(
             f"{message}. SQLite has strftime('%Y-%m', x), date(x, '+1 day'), julianday(x) and date('now')."
         )
+    if broken := re.match(r"error in view (.+?): ", message):
+        if broken[1] in seen.hidden:
+            return DataError("This would break a view that you may not view.")
+        return DataError(f"{message}. Drop the views that read it first, and create them again at the batch's end.")
     if message.startswith("misuse of aggregate"):
         return DataError(f"{message}. Add a GROUP BY to sort by an aggregate, and filter on one with HAVING.")
+    if message.endswith("syntax error") or message.startswith("no such table"):
+        for name in (table.name for table in seen.listed if as_written(table.name) != table.name):
+            if re.search(rf"\b(?:from|join|update|into)\s+{re.escape(name)}(?!\w)", sql, re.IGNORECASE):
+                return DataError(f"{message}. Write {as_written(name)} with its quotes.")
     if missing := re.fullmatch(r"no such table: (.+)", message, re.DOTALL):
         prefix, _, name = missing[1].rpartition(".")
         if prefix not in ("", "main") and find(seen.tables, name):

@@ -14,7 +14,7 @@ from ..common import Actor, Json, T, compact
 from ..internals.datasette import prepare_connection
 from ..settings import settings_of
 from . import guard, hints
-from .access import Visible, every_database, one_database, queryable
+from .access import Visible, every_database, one_database, point_to_home
 from .cells import Cell, to_cell, to_csv
 from .connections import Deadline, connections_of
 from .errors import DataError
@@ -121,8 +121,8 @@ async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable
     try:
         return await connections_of(datasette).run(datasette.databases[seen.name], seconds, work)
     except (sqlite3.Error, OverflowError, ValueError) as error:
-        elsewhere = await queryable(datasette, actor) if str(error).startswith("no such table") else {}
-        raise hints.explain_reading(error, query.sql, seen, seconds, elsewhere) from None
+        await point_to_home(datasette, actor, problem := hints.explain_reading(error, query.sql, seen, seconds))
+        raise problem from None
 
 
 async def _attached(datasette: Any, actor: Actor) -> dict[str, Visible]:

@@ -54,7 +54,7 @@ class Models:
 
     async def open(self, caller: Caller) -> Model:
         await self.load_plugins()
-        if caller.model and caller.model not in await self.choices(caller.actor):
+        if caller.model not in (None, "", self.default) and caller.model not in await self.choices(caller.actor):
             raise Failure(NOT_YOURS.format(caller.model))
         try:
             wrapped = await LLM(self._datasette).model(caller.model or self.default, PURPOSE, caller.actor)

@@ -4,10 +4,12 @@ import asyncio
 import base64
 import functools
 import hashlib
+import re
 from importlib import resources
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markupsafe import Markup
 
 from ..builtin.charts.blocks import draw_blocks, is_chart
@@ -17,7 +19,18 @@ from ..common import Actor, Json, compact, encodable
 
 TABLE_ROWS = 100
 _CHART = '<figure class="agent-chart" data-chart='  # escaped text cannot spell this
+_TIMES = re.compile(r"(?<=[A-Za-z0-9)])\*(?=[A-Za-z0-9(])")
 _MARKDOWN = MarkdownIt("js-default").disable("image")  # that preset leaves HTML as text
+
+
+def _times_sign(state: StateInline, is_silent: bool) -> bool:
+    """The stars of price*qty*(1-discount) are no emphasis."""
+    if is_times := bool(_TIMES.match(state.src, state.pos)):
+        state.pending, state.pos = state.pending + "*" * (not is_silent), state.pos + 1
+    return is_times
+
+
+_MARKDOWN.inline.ruler.before("emphasis", "times", _times_sign)
 
 
 def text_html(text: str, charts: dict[str, Json] | None = None) -> Markup:

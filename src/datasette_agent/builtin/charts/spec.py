@@ -15,6 +15,9 @@ LONGEST_LABEL = 200
 MOST_FACETS = 12
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE | re.ASCII)
+_PAINT = re.compile(
+    r"#[0-9a-f]{3,8}|(?:light|dark|steel|sky)?(?:red|green|blue|orange|yellow|purple|pink|gr[ae]y|black|teal)", re.I
+)
 
 
 def _is_number(cell: Cell) -> bool:
@@ -23,7 +26,9 @@ def _is_number(cell: Cell) -> bool:
 
 def _position(channel: str, name: str, columns: list[str]) -> int:
     exact = [index for index, column in enumerate(columns) if column == name]
-    found = exact or [index for index, column in enumerate(columns) if column.casefold() == name.casefold()]
+    folded = [column.casefold() for column in columns]
+    wanted = name.casefold() if name.casefold() in folded else name.rpartition(".")[2].casefold()  # as in Genre.Name
+    found = exact or [index for index, column in enumerate(folded) if column == wanted]
     if len(found) > 1:
         raise DataError(f"{channel}: {len(found)} columns are called {name}. Give each a name of its own with AS.")
     if not found:
@@ -40,6 +45,11 @@ def specify(given: Json, columns: list[str], rows: Sequence[Sequence[Cell]]) -> 
     wanted = {channel: given[channel] for channel in CHANNELS if given.get(channel)}
     labels = {label: given[label][:LONGEST_LABEL] for label in LABELS if given.get(label)}
     wanted.pop("y" if kind == "histogram" else "weight", None)  # a histogram counts the rows itself
+    # Models name a paint, which the page chooses itself. One panel for each bar says nothing.
+    if (color := wanted.get("color", "")).casefold() not in map(str.casefold, columns) and _PAINT.fullmatch(color):
+        del wanted["color"]
+    if wanted.get("facet") in (wanted.get("x"), wanted.get("y")):
+        wanted.pop("facet", None)
     if missing := [name for name in (["x"] if kind == "histogram" else ["x", "y"]) if name not in wanted]:
         raise DataError(f"A {kind} chart needs {' and '.join(missing)}.", columns=columns)
     at = {channel: _position(channel, name, columns) for channel, name in wanted.items()}

@@ -60,6 +60,7 @@ class Effect:
     permissions: list[tuple[str, str | None]] = field(default_factory=list)  # action, table
     hidden: set[str] = field(default_factory=set)
     breaks: list[str] = field(default_factory=list)  # sentences on rows and views that it leaves broken
+    has_triggers: bool = False  # which an undo will fire
     no_undo: str | None = None  # why the change cannot be undone
     undo_permissions: list[tuple[str, str | None]] = field(default_factory=list)  # what an undo will need
     undo_needs: str | None = None  # one of those that the actor lacks

@@ -26,6 +26,7 @@ from .ledger import Change, Counts, ledger_of
 from .plans import Plan
 from .recorder import Recorder
 from .recovery import schema_mark, settle
+from .shape import triggers_of
 from .tally import Keep, Limits, Tally
 from .transaction import broken_keys, transaction
 from .undo import permissions_to_undo
@@ -183,6 +184,7 @@ class _Run:
                 recorder.tally.note(subject)  # without the count, which chance may set
         effect = recorder.effect
         effect.permissions, effect.no_undo = list(gate.used), recorder.tally.no_undo
+        effect.has_triggers = any(triggers_of(connection, part.table) for part in effect.rows)
         effect.undo_permissions = list(dict.fromkeys(permissions_to_undo(effect, recorder.steps)))
         recorder.tally.note(effect.no_undo)
         return recorder

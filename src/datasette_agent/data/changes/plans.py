@@ -58,7 +58,8 @@ class Batch:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
                     raise
                 problem = error if isinstance(error, DataError) else explain(error, statement.sql, gate.seen)
-                raise DataError(str(problem), **problem.details, failed_statement=number) from None
+                problem.details["failed_statement"] = number
+                raise problem from None
 
     def _run(self, recorder: Recorder, gate: Gate, sql: str, statement: Statement) -> None:
         is_ddl = verb(sql) in ("create", "drop", "alter")

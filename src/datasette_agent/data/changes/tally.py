@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
+from os.path import commonprefix
 
 from ...common import encodable
 from ..cells import Cell, to_cell
@@ -16,6 +17,7 @@ from .shape import Shape
 
 SAMPLES = 10
 SAMPLE_CHARACTERS = 300
+FAR_IN, LEAD_IN = 200, 60  # characters before a difference
 UNDO_BYTES = 2_000_000_000
 Keep = Callable[[int, bytes], None]  # the number of a set of images, and one part of it
 
@@ -33,6 +35,23 @@ def sample_cell(value: object) -> Cell:
 
 def _cells(half: Image) -> list[Cell] | None:
     return [sample_cell(value) for value in half[1:]] if half[0] else None
+
+
+def _sample(before: Image, after: Image) -> Sample:
+    """A long text is shown from near its first difference, which a cut might otherwise hide."""
+    old, new = _cells(before), _cells(after)
+    for index, pair in enumerate(zip(before[1:], after[1:], strict=True)):
+        if old and new and pair[0] != pair[1]:
+            start = len(commonprefix(pair)) if all(isinstance(value, str) for value in pair) else 0  # noqa: RUF071
+            if start > FAR_IN:
+                old[index], new[index] = (_excerpt(text, start - LEAD_IN) for text in pair)
+            elif isinstance(pair[1], bytes) and old[index] == new[index]:
+                new[index] = f"<BLOB: {len(pair[1])} other bytes>"
+    return Sample(old, new)
+
+
+def _excerpt(text: str, start: int) -> str:
+    return encodable(f"…{text[start : start + SAMPLE_CHARACTERS]}{'…' * (len(text) > start + SAMPLE_CHARACTERS)}")
 
 
 def _differ(before: Image, after: Image) -> bool:
@@ -129,9 +148,7 @@ class Tally:
             if images:
                 setattr(effect, kind, getattr(effect, kind) + len(images))
                 samples = effect.samples.setdefault(kind, [])
-                samples += [
-                    Sample(_cells(i[shape.before]), _cells(i[shape.after])) for i in images[: SAMPLES - len(samples)]
-                ]
+                samples += [_sample(i[shape.before], i[shape.after]) for i in images[: SAMPLES - len(samples)]]
 
 
 def _steady_positions(shape: Shape, half: slice, unsteady: Set[str]) -> list[int]:

@@ -51,7 +51,8 @@ def _is_one_column(lines: list[str]) -> bool:
     is_split = [bool(set(line) & set(DELIMITERS)) for line in lines]
     runs = len(list(itertools.groupby(is_split)))
     is_mingled = runs > 3 and sum(is_split) * 2 <= len(lines)  # unlike a title and notes
-    return is_mingled or all(READINGS["comma"](line) is not None for line in lines[1:])
+    is_stray = len(lines) > 2 and (sum(is_split) == 1 or (runs == 3 and sum(is_split) * 4 <= len(lines)))
+    return is_mingled or is_stray or all(READINGS["comma"](line) is not None for line in lines[1:])
 
 
 def _rows(source: Source, delimiter: str, quotes: bool, skip_first: bool) -> Iterator[Row]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
+from ...common import plural
 from .columns import kind_of
 from .numbers import READINGS
 from .source import Row, Sheet, check_width, quoted
@@ -28,7 +29,8 @@ def table_in(name: str, grid: Iterable[Row], decimal: str | None = None) -> Shee
             sheet.notes.append("It seems to have no header, so its columns are numbered.")
         else:
             sheet.header, start = ["" if cell is None else str(cell) for cell in filled[0]], start + 1
-    sheet.rows = _without_footnotes(sheet, itertools.chain(head[start:], rows))
+    body: Iterator[Row] = itertools.chain(head[start:], rows)
+    sheet.rows = _without_footnotes(sheet, _without_repeats(sheet, filled[0], body) if sheet.header[1:] else body)
     return sheet
 
 
@@ -96,6 +98,17 @@ def _is_data(first: Row, second: Row) -> bool:
     is_years = all(re.fullmatch(r"(?:19|20)\d\d", figure) for figure in figures) and figures == sorted(set(figures))
     is_alike = all("empty" in pair or pair[0] == pair[1] for pair in zip(kinds, map(kind_of, second), strict=False))
     return is_alike and not is_years and first[0] is not None
+
+
+def _without_repeats(sheet: Sheet, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
+    """Files that were joined end to end bring their headers along."""
+    repeats = 0
+    for row in rows:
+        if row == header:
+            repeats += 1
+        else:
+            yield row
+    sheet.notes += [f"Left out: {plural(repeats, 'repeat')} of the header."] * bool(repeats)
 
 
 def _without_footnotes(sheet: Sheet, rows: Iterator[Row]) -> Iterator[Row]:
