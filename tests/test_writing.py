@@ -509,7 +509,21 @@ async def test_a_view_in_the_way_of_a_rebuild_and_a_locked_file_are_explained(ma
     assert "Drop the views that read it first" in turn.results[0]["error"]
     database = site.datasette.get_database("data")
     await database.execute_write_fn(lambda connection: connection.execute("pragma busy_timeout = 0"), transaction=False)
-    with closing(sqlite3.connect(site.files[0])) as other:
-        other.execute("begin immediate")
-        _, turn = await propose(site, "insert into t values (1)")
-    assert "locked by another writer" in turn.results[0]["error"]
+    for lock in ("immediate", "exclusive"):
+        with closing(sqlite3.connect(site.files[0])) as other:
+            other.execute(f"begin {lock}")
+            _, turn = await propose(site, "insert into t values (1)")
+        assert "locked by another writer" in turn.results[0]["error"]
+
+
+async def test_a_write_wrapper_that_fails_after_the_commit_does_not_hide_the_change(site, plugin):
+    def write_wrapper(database):
+        def wrapper(conn):
+            yield
+            raise RuntimeError("too late")
+
+        return wrapper if database == "data" else None
+
+    plugin(write_wrapper)
+    _, result = await write(site, "delete from payments where id = 1")
+    assert result["effect"] == ["payments: 1 row removed"] and site.sql("select min(id) from payments") == [(2,)]

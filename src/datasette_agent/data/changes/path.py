@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 import math
 import sqlite3
 from collections.abc import Callable
@@ -31,6 +32,8 @@ from .tally import Keep, Limits, Tally
 from .transaction import broken_keys, transaction
 from .undo import permissions_to_undo
 from .wording import schema_phrase
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,18 @@ class _Run:
             except (sqlite3.Error, TimeoutError, StorageError) as error:
                 return self._explain(error)
 
-        task: asyncio.Future[T | Exception] = asyncio.ensure_future(
-            self._database.execute_write_fn(guarded, transaction=False)
-        )
+        async def run() -> T | Exception:
+            outcomes: list[T | Exception] = []
+            try:
+                await self._database.execute_write_fn(lambda db: outcomes.append(guarded(db)), transaction=False)
+            except Exception as error:  # from a write_wrapper, such as Datasette's own, which reads the schema
+                if outcomes:  # it comes too late to matter: we may have committed
+                    logger.exception("A write_wrapper failed after a change")
+                else:
+                    return self._explain(error) if isinstance(error, sqlite3.Error) else error
+            return outcomes[0]
+
+        task = asyncio.ensure_future(run())
         while True:
             try:
                 outcome = await asyncio.shield(task)
