@@ -57,6 +57,8 @@ async def test_neither_side_overwrites_the_other(desk):
     assert (await desk.user("/save", base=base, content="one\ntwo\nIII\n")).status_code == 409
     for command, arguments in (("insert", {"insert_line": 1, "insert_text": "x"}), ("undo_edit", {})):
         assert "has changed" in (await desk.agent(command, **arguments))["error"]
+    await desk.agent("view")
+    assert "would take that back" in (await desk.agent("undo_edit"))["error"]
     assert await desk.text() == "zero\none\ntwo\n3\n"
     assert "limit" in (await desk.user("/save", base=await desk.text(), content="x" * 1_000_001)).json()["error"]
 

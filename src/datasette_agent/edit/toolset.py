@@ -143,7 +143,7 @@ class EditToolset:
         current, seen = await self._read_at(ref, version), self._memory.of(actor_id(actor), ref)
         if version in NO_VERSION:
             require_current(seen.latest, current.content)
-        earlier = await store.read_version(ref, _undo_target(await store.history(ref), current.version))
+        earlier = await store.read_version(ref, undo_target(await store.history(ref), current.version))
         details = self._details(actor).get("details", {}) | {"undo_to": earlier.version}
         saved = await store.edit(ref, lambda _: earlier.content, expected_version=current.version, details=details)
         seen.saved(current.content, saved.content)
@@ -244,7 +244,7 @@ def _require(store: object, capability: type, feature: str) -> Any:
     return store
 
 
-def _undo_target(history: list[Version], version: int) -> int:
+def undo_target(history: list[Version], version: int) -> int:
     """An undo stands for the version that it went back to, so that repeated undos go further back."""
     went_back_to = {entry.number: entry.details.get("undo_to") for entry in history}
     while earlier := went_back_to.pop(version, None):

@@ -10,6 +10,7 @@ from ...data.access import default_database, one_database
 from ...data.errors import DataError
 from ...edit import EditError, NotFound
 from ...edit.definitions import EDIT, RANGE
+from ...edit.toolset import undo_target
 from ...runtime.log import Log
 from ...storage import storage_of
 from ...tools import AgentTool, ToolContext
@@ -96,6 +97,11 @@ async def _use_toolset(context: ToolContext, found: Document, command: str, give
         await reports.check_citations(
             found.id, json.dumps([given.get(name) for name in ("new_str", "insert_text", "edits")])
         )
+    if command == "undo_edit":
+        history = await library_of(context.datasette).texts.history(found.id)
+        undone = undo_target(history, history[-1].number) + 1
+        if any(version.number == undone and version.details.get("by") == "user" for version in history):
+            raise DataError("The user has changed the text, and undo_edit would take that back. Use str_replace.")
     method = getattr(library_of(context.datasette).toolset, command)
     # The toolset remembers what each "actor" last saw, and it is a conversation that sees.
     passed = {name: given[name] for name in needed + optional if name in given}
