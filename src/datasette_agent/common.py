@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import sqlite3
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -35,8 +34,8 @@ def actor_id(actor: Actor) -> str | None:
     return None if not actor or actor.get("id") is None else str(actor["id"])
 
 
-def _as_json(value: object) -> object:
-    return dict(value) if isinstance(value, sqlite3.Row) else str(value)  # Datasette gives plugins such rows
+def _as_json(value: Any) -> object:
+    return dict(value) if hasattr(value, "keys") else str(value)  # such as the rows that Datasette gives plugins
 
 
 def compact(value: object) -> str:

@@ -61,8 +61,10 @@ class CompatibleServer:
 
     @llm.hookimpl(trylast=True)  # of two models with one id, llm keeps the later
     def register_models(self, register: Callable[..., None]) -> None:
+        from openai import omit  # slow to import
+
         # The OpenAI client would fill these two from the environment.
-        headers = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), _openai_models().openai.omit)
+        headers: Json = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), omit)
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
         kinds = _openai_models().Chat, _openai_models().AsyncChat
         pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in kinds]

@@ -23,7 +23,8 @@ _MARKDOWN_LINK_WITHIN_SITE = re.compile(r"\\.|(?<!`)(`++).*?(?<!`)\1(?!`)|(?P<li
 
 
 async def site_page(visit: Visit, template: str, context: Json) -> Any:
-    return Response.html(await visit.datasette.render_template(template, context, visit.request, "agent"))
+    html = await visit.datasette.render_template(template, context, request=visit.request, view_name="agent")
+    return Response.html(html)
 
 
 def exactly(output: Json | str) -> Any:
