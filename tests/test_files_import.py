@@ -69,7 +69,8 @@ async def test_preview_restart_approve_undo_and_redo(site, eventually):
 
 async def test_every_row_is_written_and_an_edit_stops_the_undo(make_site, monkeypatch):
     monkeypatch.setattr(transaction, "UNSPILLED_BYTES", 100_000)  # so that it locks readers out, as a large file does
-    site = await make_site(grant=[*IMPORTER, "drop-table"], settings={"undo_rows": 10})
+    small_bodies = {"settings": {"max_post_body_bytes": 1_000_000}}
+    site = await make_site(grant=[*IMPORTER, "drop-table"], settings={"undo_rows": 10}, config=small_bodies)
     chat, content = await site.chat(), "n,order\n" + "".join(f"{n},{'x' * 300}\n" for n in range(10_000))
     assert len(content) > site.datasette.setting("max_post_body_bytes")
     await chat.answer(await drop(chat, content.encode(), "big.csv"), True)

@@ -259,7 +259,7 @@ async def test_a_site_starts_without_postgres_and_a_turn_outlives_an_outage(
     make_site, cable, model, eventually, caplog
 ):
     cable.mode = "cut"
-    site = await make_site(settings={"state_url": cable.url})
+    site = await make_site(settings={"state_url": cable.url}, grant=["permissions-debug"])
     pages = ["/data", "/-/config.json", "/-/plugins.json", "/-/metadata.json", "/-/agent", "/-/agent/api/history"]
     responses = [await site.datasette.client.get(page, actor=ANA) for page in pages]
     assert [responses[index].status_code for index in (0, 1, -2, -1)] == [200, 200, 503, 503]
