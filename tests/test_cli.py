@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import httpx2
@@ -52,6 +53,7 @@ def test_a_prompt_then_continue_as_json(chat, model, monkeypatch):
         (["-p", "hi", "--local", "missing.gguf"], "local"),
         (["-p", "hi", "-s", "plugins.datasette-agent.max_step", "1"], "max_steps"),
         ([__file__, "-p", "hi"], "cannot be opened as a SQLite database"),
+        (["-p", "/nope"], "can start with /sql"),
         (["--continue"], "no earlier conversation"),
     ],
 )
@@ -135,36 +137,86 @@ def test_the_configuration_applies_to_the_cli_actor_and_root_is_root(chat, tmp_p
     (tmp_path / "c.yaml").write_text("databases: {data: {tables: {salaries: {allow: {id: root}}}}}")
     arguments = ["--config", str(tmp_path / "c.yaml")]
     assert "no such table" in chat(*arguments, typed="/sql select * from salaries\n\nnever sent\n").stderr
+    assert "--root gives" in chat("-p", "/sql delete from vendors").stderr
+    assert "--yes answers" in chat("--root", "-p", "/sql update vendors set name = upper(name)").stderr
     assert "987654" in chat(*arguments, "--root", typed="/sql select * from salaries").stdout
 
 
-def test_in_a_terminal_ctrl_c_stops_the_turn_and_not_the_chat(model, shop_file):
-    model.will(Reply("streaming " * 500, pause=0.05), "**Bold** answer")
-    ours, theirs = pty.openpty()
-    command, environment = [*AGENT, "chat", shop_file, "--model-url", model.url], os.environ | {"TERM": "xterm"}
-    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+def test_a_document_is_shown_whole_and_then_by_its_changes(chat, model):
+    def edit(request):
+        made = json.loads(next(m["content"] for m in request["messages"] if m["role"] == "tool"))
+        return call("document", command="str_replace", id=made["id"], old_str="five", new_str="six")
 
-    def expect(*texts):
+    model.will(call("document", command="create", title="Plan", content="one\ntwo\nthree\nfour\nfive\n"), "Made.", edit)
+    lines = [line.strip() for line in chat(typed="Write\n/help\nEdit\n/exit\nnever sent\n").stdout.splitlines()]
+    assert lines[:7] == ["● Created Plan", "one", "two", "three", "four", "five", "Made."] and "/undo" in lines[7]
+    assert lines[8:] == ["● Edited Plan", "@@ -4,2 +4,2 @@", "four", "-five", "+six", "Done."]
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self._ours, theirs = pty.openpty()
+        environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
+        self.process = subprocess.Popen(
+            [*AGENT, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+        )
+
+    def type(self, keys):
+        os.write(self._ours, keys)
+
+    def expect(self, *texts):
         seen = b""
         for text in texts:
             while text not in seen:
-                assert select.select([ours], [], [], 30)[0], seen
-                seen += os.read(ours, 10_000)
+                assert select.select([self._ours], [], [], 30)[0], seen
+                seen += os.read(self._ours, 10_000)
             seen = seen.partition(text)[2]
 
+
+@pytest.fixture
+def terminal(model, shop_file):
+    opened = Terminal("chat", shop_file, "--model-url", model.url, "--root")
     try:
-        expect(b">")
-        os.write(ours, b"hellX\x7fo\r")
-        expect(b"streaming streaming")
-        process.send_signal(signal.SIGINT)
-        expect(b"Stopped.", b">")
-        os.write(ours, b"again\r")
-        expect(b"\x1b[1mBold", b">")
-        os.write(ours, b"\r")
-        assert process.wait(30) == 0
+        opened.expect(b">")
+        yield opened
     finally:
-        process.kill()
+        opened.process.kill()
+
+
+def test_in_a_terminal_ctrl_c_stops_the_turn_and_not_the_chat(model, terminal):
+    model.will(Reply("streaming " * 500, pause=0.05), "**Bold** answer")
+    terminal.type(b"hellX\x7fo\r")
+    terminal.expect(b"streaming streaming")
+    terminal.process.send_signal(signal.SIGINT)
+    terminal.expect(b"Stopped.", b">")
+    terminal.type(b"again\r")
+    terminal.expect(b"\x1b[1mBold", b">")
+    terminal.type(b"\r")
+    assert terminal.process.wait(30) == 0
     assert [m["content"].split()[-1] for m in model.requests[-1]["messages"][1:]] == ["hello", "streaming", "again"]
+
+
+def test_in_a_terminal_a_run_that_ends_is_shown_above_what_is_being_typed(model, terminal):
+    typing = threading.Event()
+
+    def reply(request):
+        if "mark_finished" in json.dumps(request["tools"]):
+            return call("mark_finished", final_message="Found it.") if typing.is_set() else Reply("Wait.", pause=0.2)
+        return call("spawn_background_agent", goal="Dig") if len(request["messages"]) == 2 else "Started."
+
+    model.default = reply
+    terminal.type(b"Dig\r")
+    terminal.expect(b"Started.", b">")
+    terminal.type(b"half")
+    typing.set()
+    terminal.expect(b"Background agent completed: Dig", b"Found it.", b"half")
+
+
+def test_in_a_terminal_a_wide_result_stays_short(model, terminal):
+    columns = ", ".join(f"id as column_number_{n}" for n in range(20))
+    model.will(call("sql_query", database="data", sql=f"select {columns} from payments"))
+    terminal.type(b"All\r")
+    terminal.expect(b"and 118 more rows")
 
 
 def test_tools():

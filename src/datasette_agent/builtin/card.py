@@ -20,6 +20,7 @@ MOST_COLUMNS = 12
 CONTEXT_COLUMNS = 2
 MOST_PARTS = 50
 LONGEST_SQL = 5_000
+WIDEST_TEXT = 100
 _BETWEEN_COLUMNS = re.compile(r"\n|,(?!\s*\d+\s*\))|\)\s*$")
 
 
@@ -188,4 +189,7 @@ def _text_table(grid: Grid) -> list[str]:
     rows = [grid.columns, *([text(value) for value in row] for row in grid.rows)]
     widths = [min(max(map(len, column)), 45) for column in zip(*rows, strict=True)]
     marks = [" ", *{"added": "+", "changed": "~", "removed": "-"}[grid.kind] * len(grid.rows)]
+    if sum(widths) + 2 * len(widths) > WIDEST_TEXT:  # columns that wrap cannot be read
+        pairs = ("; ".join(map("{}: {}".format, grid.columns, row)) for row in rows[1:])
+        return [f"{marks[1]} {line}" for line in pairs]
     return [f"{mark} {'  '.join(map(str.ljust, row, widths))}".rstrip() for mark, row in zip(marks, rows, strict=True)]

@@ -5,21 +5,26 @@ import json
 import logging
 import signal
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
 from ..builtin.charts.blocks import draw_blocks
 from ..builtin.commands import command_in
+from ..builtin.documents.library import library_of
+from ..builtin.documents.tool import DOCUMENT
 from ..builtin.services import agent_of
+from ..builtin.steps import summarize
 from ..common import Json
 from ..data.catalog import catalog_of
 from ..data.errors import DataError
+from ..edit import NotFound
 from ..runtime import requests
 from ..runtime.conversation import Conversation, Update
-from ..runtime.events import Caller, Entry, Replied
+from ..runtime.events import Caller, CallFinished, Entry, Replied
 from ..runtime.log import owner_of
 from ..runtime.refused import Refused
 from .keyboard import Keyboard
@@ -29,6 +34,8 @@ from .screen import Screen
 from .site import build_site, running
 
 INTERRUPTED = 130
+NOTICE_SECONDS = 0.3
+HELP = "/sql runs your own SQL, /undo takes back a change, Ctrl-C stops a turn, an empty line exits."
 
 
 def run(datasette_serve: click.Command, options: Json) -> None:
@@ -57,6 +64,8 @@ def run(datasette_serve: click.Command, options: Json) -> None:
                     datasette, await _conversation(datasette, actor["id"], resume), caller, Screen(as_json)
                 )
                 return await (session.converse() if prompt is None else session.once(prompt, as_json))
+            except (Refused, DataError) as refused:
+                raise click.ClickException(str(refused)) from None
             finally:
                 catalog.cancel()
 
@@ -83,33 +92,58 @@ class _Session:
         if as_json:
             click.echo(json.dumps(report.as_json(self._conversation.id)))
         if report.problem:
-            raise click.ClickException(report.problem)
+            raise click.ClickException(report.problem + self._advice(report))
         return INTERRUPTED if report.outcome == "stopped" else 0
 
     async def converse(self) -> int:
         screen, state, failed = self._screen, self._conversation.state, False
         if self._keyboard.is_interactive:
             model = f"Model: {self._caller.model}." if self._caller.model else f"No model.{missing_plugin_hint()}"
-            screen.hint(f"{model} /sql runs your own SQL, Ctrl-C stops a turn, an empty line exits.")
+            screen.hint(f"{model} {HELP}")
         if state.turns:
-            await self._draw_charts(entries := await self._agent.log.latest(self._conversation.id, 1))
+            await self._fetch_extras(entries := await self._agent.log.latest(self._conversation.id, 1))
             screen.recap(entries)
         if state.turn:
             await self._agent.act(self._conversation, lambda _: [])  # take it over, if its process has died
             await self._turn(state.head + 1)
-        while message := (await self._keyboard.message() or "").strip():
+        while (message := await self._next_message()) not in ("", "/exit", "/quit"):
+            if message == "/help":
+                screen.hint(HELP)
+                continue
             try:
                 is_retry = message in ("/retry", "/continue")
                 seq = await (self._agent.retry(self._conversation, self._caller) if is_retry else self._send(message))
                 report = await self._turn(seq)
-                problem = report.problem
-                problem = problem and problem + (" Type /retry to go on." * (report.outcome != "answered"))
+                retry = " Type /retry to go on." * (report.outcome != "answered")
+                problem = report.problem and report.problem + self._advice(report) + retry
             except (Refused, DataError) as refused:
                 problem = str(refused)
             if problem:
                 screen.error(problem)
             failed |= bool(problem)
         return int(failed and not self._keyboard.is_interactive)
+
+    def _advice(self, report: Report) -> str:
+        if "Permission denied" in (report.problem or "") and not self._datasette.root_enabled:
+            return " (--root gives every permission)"
+        return " (--yes answers for you)" * ("Nobody is here" in (report.problem or ""))
+
+    async def _next_message(self) -> str:
+        """A background run that ends meanwhile is shown above the prompt."""
+
+        async def show_notices() -> None:
+            while True:
+                await self._conversation.poll()
+                for notice in self._conversation.state.notices:
+                    if notice.run not in self._screen.noticed:
+                        await self._keyboard.aside(partial(self._screen.notice, notice))
+                await asyncio.sleep(NOTICE_SECONDS)
+
+        showing = asyncio.create_task(show_notices())
+        try:
+            return (await self._keyboard.message() or "").strip()
+        finally:
+            showing.cancel()
 
     async def _send(self, message: str) -> int:
         command = await command_in(self._datasette, self._caller.actor, message)
@@ -137,7 +171,7 @@ class _Session:
         with self._screen.showing_turn() as show:
             async with aclosing(updates):
                 async for batch in updates:
-                    await self._draw_charts(batch)
+                    await self._fetch_extras(batch)
                     report.add(batch)
                     show(batch)
         if report.outcome or not (pending := self._conversation.state.pending):
@@ -145,12 +179,17 @@ class _Session:
         await self._settle(pending[0].asked.kind, pending[0].asked.request)
         return True
 
-    async def _draw_charts(self, updates: Sequence[Update]) -> None:
-        for update in updates:
-            if isinstance(update, Entry) and isinstance(update.event, Replied):
-                self._screen.charts |= await draw_blocks(
-                    self._datasette, self._caller.actor, update.event.text().strip()
-                )
+    async def _fetch_extras(self, updates: Sequence[Update]) -> None:
+        """What the page would load for itself: the rows of chart blocks, and the text of documents."""
+        for event in (update.event for update in updates if isinstance(update, Entry)):
+            if isinstance(event, Replied):
+                self._screen.charts |= await draw_blocks(self._datasette, self._caller.actor, event.text().strip())
+            if isinstance(event, CallFinished) and event.name == DOCUMENT.name:
+                about = summarize(event.name, event.output).result.get("_document")
+                with suppress(NotFound):  # deleted since
+                    if about:
+                        text = await library_of(self._datasette).texts.read(about["id"])
+                        self._screen.documents[about["id"]] = text.content
 
     async def _settle(self, kind: str, request: Json) -> None:
         if kind == "task":  # left by a browser

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -26,6 +27,14 @@ class Keyboard:
         while True:
             with suppress(_Interrupted):  # Ctrl-C clears the line, as in a shell
                 return await self._line("> ")
+
+    async def aside(self, show: Callable[[], None]) -> None:
+        """Print above a prompt that is waiting, and keep what has been typed."""
+        if not self._editor:
+            return show()
+        from prompt_toolkit.application import run_in_terminal
+
+        return await run_in_terminal(show)
 
     async def answer(self, question: Json) -> bool | str | None:
         options, kind = question["options"] or [], question["question_type"]

@@ -1,7 +1,8 @@
 """Draw a turn in the terminal. Nothing that a model or a cell says may act as an escape sequence or as markup."""
 
+import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -20,9 +21,9 @@ from ..builtin.charts.blocks import arguments_of, blocks_in
 from ..builtin.steps import Summary, doing, summarize
 from ..common import Json, compact, encodable, plural
 from ..runtime.conversation import Update
-from ..runtime.events import CallFinished, Chunk, Entry, MessageSent, Replied, TurnEnded
+from ..runtime.events import CallFinished, Chunk, Entry, MessageSent, Notified, Replied, TurnEnded
 
-ROWS_ON_SCREEN = 40
+LINES_ON_SCREEN = 40
 NARROWEST_COLUMN = 12
 INDENT = 2
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -44,6 +45,9 @@ class Screen:
             self._out.width = 10_000  # a pipe has no edge to wrap at
         self._calls: dict[str, Json] = {}
         self.charts: dict[str, Json] = {}  # each chart block's result, given before its reply is shown
+        self.documents: dict[str, str] = {}  # likewise each document's text
+        self.noticed: set[str] = set()  # the runs whose ends have been shown
+        self._shown_documents: dict[str, str] = {}
         self._draft = ""
         self._is_command = False
 
@@ -58,6 +62,11 @@ class Screen:
         console.print(as_text(prompt, "bold"))
         for line in [*detail.strip().splitlines(), *(f"{number}. {o}" for number, o in enumerate(options, 1))]:
             console.print(as_text(f"  {line}"))
+
+    def notice(self, notice: Notified) -> None:
+        self.noticed.add(notice.run)
+        self._step(Summary(f"Background agent {notice.status}: {notice.goal}", None, None), {})
+        self._prose([notice.text])
 
     def recap(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -104,6 +113,8 @@ class Screen:
             case CallFinished():
                 self._step(summarize(event.name, event.output), self._calls.get(event.call, {}))
                 return "Thinking…"
+            case Notified():
+                self.notice(event)
             case TurnEnded():
                 self._draft = ""
                 if event.outcome == "stopped":
@@ -140,8 +151,14 @@ class Screen:
         details += [as_text(compact(arguments["params"]), "cyan")] if arguments.get("params") else []
         details += [as_text(summary.error, "red")] if summary.error else []
         shown: list[RenderableType] = list(details)
+        if (about := summary.result.get("_document")) and about["id"] in self.documents:
+            shown += self._document(about["id"])
         if summary.rows is not None:
-            rows = summary.rows[:ROWS_ON_SCREEN] if self.is_terminal and not self._is_command else summary.rows
+            rows = summary.rows
+            if self.is_terminal and not self._is_command:
+                names, rows = summary.value["columns"], rows[:LINES_ON_SCREEN]
+                if self._is_too_wide(_widths(names, _cells(rows))):
+                    rows = rows[: max(LINES_ON_SCREEN // len(names), 1)]
             shown.append(self._table(summary.value["columns"], rows))
             more = f"… and {plural(len(summary.rows) - len(rows), 'more row')}" if len(rows) < len(summary.rows) else ""
             shown += [
@@ -150,10 +167,18 @@ class Screen:
         for renderable in shown:
             self._out.print(Padding(renderable, (0, 0, 0, INDENT), expand=False))
 
+    def _document(self, identifier: str) -> list[Text]:
+        """Whole the first time, and then the lines that changed."""
+        before, text = self._shown_documents.get(identifier), self.documents[identifier]
+        self._shown_documents[identifier] = text
+        if before is None:
+            return [as_text(text.rstrip())]
+        lines = list(difflib.unified_diff(before.splitlines(), text.splitlines(), n=1, lineterm=""))[2:]
+        return [as_text(line, {"+": "green", "-": "red"}.get(line[0], "dim")) for line in lines]
+
     def _table(self, names: list[str], rows: list[list[Any]]) -> Table:
-        cells = [[cell_text(value) for value in row] for row in rows]
-        widths = [_width(column) for column in zip(map(as_text, names), *cells, strict=True)]
-        if self._overflows([min(width, NARROWEST_COLUMN) for width in widths]):  # too thin to read: a field to a line
+        widths = _widths(names, cells := _cells(rows))
+        if self._is_too_wide(widths):  # a field to a line
             table = Table(Column(style="bold"), Column(overflow="fold"), show_header=False, box=box.ROUNDED)
             for row in cells:
                 for name, cell in zip(names, row, strict=True):
@@ -169,12 +194,20 @@ class Screen:
             table.add_row(*row)
         return table
 
+    def _is_too_wide(self, widths: list[int]) -> bool:
+        return self._overflows([min(width, NARROWEST_COLUMN) for width in widths])
+
     def _overflows(self, widths: list[int], margin: int = 0) -> bool:
         return sum(widths) + 3 * len(widths) + margin > self._out.width
 
 
-def _width(column: Iterable[Text]) -> int:
-    return max((cell_len(line) for cell in column for line in cell.plain.splitlines()), default=0)
+def _cells(rows: list[list[Any]]) -> list[list[Text]]:
+    return [[cell_text(value) for value in row] for row in rows]
+
+
+def _widths(names: list[str], cells: list[list[Text]]) -> list[int]:
+    columns = zip(map(as_text, names), *cells, strict=True)
+    return [max((cell_len(line) for cell in each for line in cell.plain.splitlines()), default=0) for each in columns]
 
 
 def cell_text(value: object) -> Text:
