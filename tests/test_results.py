@@ -187,7 +187,10 @@ async def test_a_chosen_chart_adds_up_every_row_in_the_tables_order_and_can_be_k
     mixed = await drawn(chat, seq, type="areaY", by=0, value=2, color=3, facet=0)
     assert sum(row[-1] for row in mixed["rows"]) == sum(range(3, 121)) and len(mixed["rows"]) == 6
     assert mixed["_chart"]["title"].endswith("without 2 rows of text")
-    assert (await drawn(chat, seq, type="barX", by=1))["_chart"]["title"].endswith("for its first 50 values")
+    assert (await drawn(chat, seq, type="barY", by=1))["_chart"]["title"].endswith("for its first 50 values")
+    largest = await drawn(chat, seq, "sort=2", type="barX", by=1, value=1)
+    assert largest["_chart"]["title"].endswith("for the 50 largest")
+    assert [tuple(largest["rows"][0])] == site.sql("select max(amount), max(amount) from payments")
     assert "more than 50 groups" in (await drawn(chat, seq, type="barX", by=1, color=0))["error"]
     assert (await drawn(chat, seq, type="dot", by=0, value=1))["truncated"]
     [kept] = (await chat.stream(f"/chart/{seq}?sort=1", {"type": "barX", "by": 0, "value": 1, "keep": True})).results

@@ -8,13 +8,16 @@ export function usePolled<T>(url: string, milliseconds: number, goesOn = (_: T) 
   useEffect(() => {
     let timer: number | undefined;
     let isCurrent = true;
+    let wait = 100;
     const ask = async () => {
       let isGone = false;
       const fail = (error: any) => void (isGone = error?.status === 404);
       const answer = document.hidden ? undefined : await request<T>(url).catch(fail);
       if (!isCurrent || isGone) return;
       if (answer) setValue(answer);
-      if (!answer || goesOn(answer)) timer = window.setTimeout(ask, milliseconds);
+      // Short work shows at once, and long work costs few requests.
+      wait = Math.min(wait * 1.5, milliseconds);
+      if (!answer || goesOn(answer)) timer = window.setTimeout(ask, wait);
     };
     ask();
     return () => {

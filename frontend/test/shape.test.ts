@@ -79,6 +79,15 @@ test("repeated places are added up in bars and left unjoined in lines, and both 
   assert.deepEqual([line.type, line.points.length, line.notes.length], ["dot", 3, 1]);
 });
 
+test("of too many bars, the longest are kept, unless the rows are ranked", () => {
+  const bars = (rows: Cell[][]) => shape({ ...table(rows), spec: { type: "barY", x: 0, y: 1 } });
+  const rising = range(70).map((n) => [`k${n}`, n + 1]);
+  assert.deepEqual(bars(rising).categories.slice(0, 2), ["k0", "k1"]);
+  const summed = bars([...rising, ["k3", 500], ["k4", -500]]);
+  assert.deepEqual([summed.categories.slice(0, 3), summed.categories.at(-1)], [["k3", "k4", "k12"], "k69"]);
+  assert.deepEqual(summed.notes[0], "Of 70 values of k, only the 60 with the longest bars are drawn.");
+});
+
 test("cuts are stated", () => {
   const many = shape({
     ...table(pairs(range(70).map((n) => `k${n}`))),

@@ -1,6 +1,7 @@
 """Names and small helpers that every layer uses."""
 
 import difflib
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
@@ -60,6 +61,13 @@ def cut(text: str, length: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def free_name(name: str, taken: Iterable[str], separator: str = "_") -> str:
+    """Numbered from 2 if it is taken, in any letter case."""
+    used = {each.casefold() for each in taken}
+    candidates = itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate.casefold() not in used)
 
 
 def nearest(name: str, known: Iterable[str], count: int = 3) -> list[str]:

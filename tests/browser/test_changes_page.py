@@ -64,3 +64,20 @@ async def test_a_write_that_is_stopped_after_yes_says_that_nothing_was_written(o
         await expect(page.locator(".agent-thinking")).to_be_visible()
         await button(page, "Stop").click()
         await expect(page.locator("article .agent-problem")).to_contain_text("Nothing was written")
+
+
+async def test_a_typed_yes_or_no_answers_only_a_card_that_was_there_first(page, ask, model):
+    await ask(page, "/sql delete from Genre where GenreId = 25")
+    await expect(button(page, "Yes")).to_be_visible()
+    await ask(page, "n")
+    await expect(page.locator(".agent-answered strong")).to_have_text(["No"])
+    await ask(page, "/sql delete from Genre where GenreId = 25")
+    await expect(button(page, "Yes")).to_be_visible()
+    await ask(page, "Yes.")
+    await expect(page.get_by_text("Applied. Genre: 1 row removed")).to_be_visible()
+    assert model.requests == []
+    await page.get_by_label("Message").fill("yes")
+    await button(page, "Undo").click()
+    await expect(button(page, "Yes")).to_be_visible()
+    await page.get_by_label("Message").press("Enter")
+    await expect(page.locator(".agent-answered strong")).to_have_text(["No", "Yes", "Declined"])

@@ -89,6 +89,9 @@ async def test_a_conflict_keeps_both_texts_even_across_a_reload(page, model, ask
 async def test_a_stored_query_is_opened_from_its_page_and_saved_back(page, server, ask):
     await ask(page, "/sql select 1 as n")
     await button(page, "Save").click()
+    await page.keyboard.press("Escape")
+    await expect(button(page, "Save")).to_be_focused()
+    await page.keyboard.press("Enter")
     await page.keyboard.type("one\n")
     await page.get_by_role("link", name="one", exact=True).click()
     await page.locator("summary", has_text="Query actions").click()
@@ -107,13 +110,18 @@ async def test_on_a_phone_a_sql_document_is_run_downloaded_renamed_and_stored(pa
     await page.set_viewport_size({"width": 375, "height": 700})
     await ask(page, "Draft it")
     await button(page, "Open Draft").click()
+    await page.keyboard.press("Tab")
+    await expect(page.locator("aside :focus")).to_have_count(1)
+    await button(page, "Close").click()
+    await expect(button(page, "Open Draft")).to_be_focused()
+    await page.keyboard.press("Enter")
     await page.get_by_label(":least").fill("500.50")
     await page.keyboard.press("Enter")
     await expect(page.locator("td")).to_have_text(["USA"])
     await accessible(page)
     async with page.expect_download() as download:
         await page.get_by_text("Download CSV").click()
-    assert (await (await download.value).path()).read_text().split() == ["BillingCountry", "USA"]
+    assert (await (await download.value).path()).read_text("utf-8-sig").split() == ["BillingCountry", "USA"]
     await page.get_by_label("More for this document").click()
     await button(page, "Rename").click()
     await page.keyboard.type("Markets\n")

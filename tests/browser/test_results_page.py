@@ -38,7 +38,7 @@ async def test_page_sort_chart_and_download_a_cut_result(page, model, ask, acces
     async with page.expect_download() as download:
         await page.get_by_text("Download CSV").click()
     lines = (await (await download.value).path()).read_text().splitlines()
-    assert len(lines) == 3504 and lines[1] == "2461,1071"
+    assert len(lines) == 3504 and lines[:2] == ["\ufeffTrackId,Milliseconds", "2461,1071"]
     await page.get_by_label("Type").select_option("Histogram")
     await page.locator(".agent-chart-choices").get_by_label(re.compile("^Value")).select_option("Milliseconds")
     await button(page, "Keep in the chat").click()
@@ -71,7 +71,7 @@ async def test_keys_lead_to_their_rows(open_page, serve, ask, tmp_path):
     for link, expected in zip(await page.locator("td a").all(), ("Found", "1234"), strict=True):
         async with page.expect_popup() as popup:
             await link.click()
-        await expect((await popup.value).locator("table.rows-and-columns")).to_contain_text(expected)
+        await expect((await popup.value).get_by_role("heading", level=1)).to_contain_text(expected)
 
 
 async def test_failed_sql_is_corrected_in_place_and_the_model_hears(page, model, ask, accessible):

@@ -106,13 +106,16 @@ function smallestGap(places: number[], otherwise: number) {
   return gaps.length ? extent(gaps)[0] : otherwise;
 }
 
+/** Whether all of these go up, or all go down. */
+const isSorted = (...runs: number[][]) =>
+  [1, -1].some((sign) => runs.every((run) => run.every((at, i) => !i || sign * (at - run[i - 1]) >= 0)));
+
 /** Bars keep the query's order, and so stand on a continuous axis only if they come in its order. */
 function barsAreContinuous(kind: Reading["kind"], runs: number[][]) {
   const places = [...new Set(runs.flat())];
   const [low, high] = extent(places);
   const slots = (high - low) / smallestGap(places, 1);
-  const isSorted = (sign: number) => runs.every((run) => run.every((at, i) => !i || sign * (at - run[i - 1]) >= 0));
-  if (places.length < 2 || !(isSorted(1) || isSorted(-1))) return false;
+  if (places.length < 2 || !isSorted(...runs)) return false;
   return places.length > MOST_CATEGORIES || (kind !== "number" && slots <= Math.max(60, 10 * places.length));
 }
 
@@ -166,6 +169,19 @@ function drawable(chart: Chart, notes: string[]): [Chart, Reading] {
     notes.push(`Only the first ${most} of ${count} values of ${columnName(chart, column!)} are drawn.`);
     keep((row) => of(row) < most);
   }
+  /** Unless the rows come ranked already, the first bars might well lack the highest. */
+  function keepLargest() {
+    const { values, of } = groups(chart, along);
+    const totals = values.map(() => 0);
+    for (const row of chart.rows) totals[of(row)] += valueOf(spec, row) || 0;
+    if (values.length <= MOST_CATEGORIES || isSorted(totals)) return keepFirst(along, MOST_CATEGORIES);
+    const ranked = [...values.keys()].sort((a, b) => Math.abs(totals[b]) - Math.abs(totals[a]));
+    const [largest, count] = [new Set(ranked.slice(0, MOST_CATEGORIES)), values.length.toLocaleString()];
+    notes.push(
+      `Of ${count} values of ${columnName(chart, along)}, only the ${largest.size} with the longest bars are drawn.`,
+    );
+    keep((row) => largest.has(of(row)));
+  }
   function noteMissing(column: number | undefined, what: string, numberIn: (row: Cell[]) => number) {
     const count = countOf(
       spec,
@@ -187,7 +203,8 @@ function drawable(chart: Chart, notes: string[]): [Chart, Reading] {
   if (axis.kind !== "category") {
     noteMissing(along, axis.kind === "time" ? "date" : "number", (row) => axis.place(row[along]));
     keep((row) => !isNaN(axis.place(row[along])));
-  } else if (isBars(spec.type) || spec.type === "dot") keepFirst(along, MOST_CATEGORIES);
+  } else if (isBars(spec.type)) keepLargest();
+  else if (spec.type === "dot") keepFirst(along, MOST_CATEGORIES);
   noteMissing(measured, "number", (row) => valueOf(spec, row));
   return [chart, axis];
 }

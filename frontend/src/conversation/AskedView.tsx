@@ -8,6 +8,15 @@ import { dateAndTime } from "../values";
 
 const TASK_ENDINGS: Record<string, string> = { completed: "done", cancelled: "skipped", expired: "timed out" };
 
+/** The button that a typed "yes", "no" or option stands for, if this is the only question that waits. */
+export function buttonFor(typed: string, question?: Asked) {
+  const [only, ...others] = chat.log.pending;
+  if (!only || others.length || only.request.id !== question?.request.id) return undefined;
+  const word = typed.toLowerCase().replace(/^(yes|no)[.!]$/, "$1");
+  const buttons = [...document.querySelectorAll<HTMLElement>(".agent-pending > .agent-choices > button")];
+  return buttons.find((button) => button.textContent!.toLowerCase() === ({ y: "yes", n: "no" }[word] ?? word));
+}
+
 function Answers({ question }: { question: Question }) {
   const [text, setText] = useState("");
   const [busy, setBusy] = useState(false);
@@ -21,7 +30,7 @@ function Answers({ question }: { question: Question }) {
     </button>
   );
   return (
-    <div class="agent-row">
+    <div class={`agent-row ${question.question_type === "text" ? "" : "agent-choices"}`}>
       {question.question_type === "boolean" && [button("Yes", true, true), button("No", false)]}
       {question.options?.map((option) => button(String(option), option))}
       {question.question_type === "text" && (

@@ -1,11 +1,12 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
 import { chat } from "../chat";
+import { buttonFor } from "./AskedView";
 import { onDatabase, useTableCompletion } from "./completion";
 import { Problem } from "../ui/Dialog";
 import { AttachButton, Uploads } from "../files/Uploads";
 import { isSend } from "../http";
-import { isTyped, type Page } from "../log";
+import { type Asked, isTyped, type Page } from "../log";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
 const draftKey = () => `datasette-agent:${location.pathname}`;
@@ -74,6 +75,9 @@ export function Composer({ onSend }: { onSend: () => void }) {
   const sending = useRef<Promise<unknown>>(Promise.resolve());
   const completion = useTableCompletion(box, text, setText);
   const isAsking = chat.log.pending.some((asked) => asked.kind === "question");
+  // A "yes" that was begun before a card appeared is not about that card.
+  const seenBeforeTyping = useRef<Asked | undefined>(undefined);
+  if (!text) seenBeforeTyping.current = chat.log.pending[0];
 
   // Also when the button that answered a question has gone, with the focus on it.
   useEffect(
@@ -94,6 +98,8 @@ export function Composer({ onSend }: { onSend: () => void }) {
     sessionStorage.removeItem(draftKey());
     setText("");
     onSend();
+    const answer = buttonFor(message, seenBeforeTyping.current);
+    if (answer) return answer.click();
     // One after another, so that quick messages keep their order and one conversation.
     sending.current = sending.current.then(async () => {
       if (!(await chat.send(message))) setText((typed) => `${message}\n${typed}`.trim());

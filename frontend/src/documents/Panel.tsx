@@ -1,6 +1,7 @@
 // A document, beside the chat or on a page of its own.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { boot } from "../boot";
+import { isWide } from "../chat";
 import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog";
 import { request } from "../http";
 import { Markdown } from "../ui/Markdown";
@@ -65,6 +66,18 @@ function Preview({ editor }: { editor: Editor }) {
   return <img src={`${editor.url}/image?version=${version}`} alt={title} onError={() => setBroken(version)} />;
 }
 
+/** A panel that covers the chat takes the focus, and any gives it back. */
+function useFocus() {
+  const panel = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement as HTMLElement;
+    if (!isWide()) panel.current!.focus();
+    return () =>
+      queueMicrotask(() => document.activeElement === document.body && opener.focus({ preventScroll: true }));
+  }, []);
+  return panel;
+}
+
 /** `touched` changes whenever the agent has worked on a document. Without `onClose` it is the whole page. */
 export function Panel({ id, touched, onClose }: { id: string; touched?: number; onClose?: () => void }) {
   const redraw = useRedraw();
@@ -87,12 +100,13 @@ export function Panel({ id, touched, onClose }: { id: string; touched?: number; 
     if (onClose) setTimeout(onClose);
     else location.replace(boot.may.chat ? `${boot.root}/documents` : `${boot.root}/../..`);
   };
+  const panel = useFocus();
   const { saved } = editor;
   const what = saved?.is_report ? "report" : "document";
   const Whole = onClose ? "aside" : "main";
 
   return (
-    <Whole class="agent-panel" aria-label="Document">
+    <Whole class="agent-panel" aria-label="Document" ref={panel} tabIndex={-1}>
       <header class="agent-row">
         <h2>{saved?.title ?? "Loading…"}</h2>
         {saved && <Share api={editor.api} what={what} />}

@@ -72,7 +72,9 @@ export function SqlPreview({ editor }: { editor: Editor }) {
       {result?.rows && (
         <ResultTable data={rowsOf(result)}>
           {isCurrent && (
-            <a href={`${editor.url}/csv?params=${encodeURIComponent(JSON.stringify(result.params))}`}>Download CSV</a>
+            <a href={`${editor.url}/csv?bom=1&params=${encodeURIComponent(JSON.stringify(result.params))}`}>
+              Download CSV
+            </a>
           )}
         </ResultTable>
       )}

@@ -14,13 +14,15 @@ function importAgain(event: SubmitEvent) {
     upload: form.dataset.upload,
     database: fields.get("database"),
     tables: fields.getAll("table").map((name) => `${name}`.trim()),
+    append: fields.has("append"),
     readings: JSON.parse(form.dataset.readings!),
   });
 }
 
 const isEdited = (form: Element) =>
-  [...form.querySelectorAll("input")].some((input) => input.value.trim() !== input.defaultValue) ||
-  [...form.querySelectorAll("option")].some((option) => option.defaultSelected && !option.selected);
+  [...form.querySelectorAll("input")].some((input) =>
+    input.type === "checkbox" ? input.checked : input.value.trim() !== input.defaultValue,
+  ) || [...form.querySelectorAll("option")].some((option) => option.defaultSelected && !option.selected);
 
 /** Yes approves what was previewed, so it is off while the fields say something else. */
 function markEdited(event: Event) {

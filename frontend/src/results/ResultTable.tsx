@@ -134,7 +134,7 @@ export function ResultTable({ data, source, children }: { data: Rows; source?: S
         >
           Chart
         </button>
-        {source && <a href={`${source.chat}/csv/${source.seq}?${sortQuery(order)}`}>Download CSV</a>}
+        {source && <a href={`${source.chat}/csv/${source.seq}?bom=1&${sortQuery(order)}`}>Download CSV</a>}
         {children}
       </div>
       {hasChart && <ChartMaker data={stored} source={source} order={order} onKept={() => setChart(false)} />}

@@ -1,11 +1,16 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 
 /** A link that asks for a name. `save` gets a name fit for an address, and the name as typed. */
 export function SaveQuery({ label, save }: { label: string; save: (name: string, title: string) => Promise<boolean> }) {
   const [title, setTitle] = useState<string>();
+  const link = useRef<HTMLButtonElement>(null);
+  const close = () => {
+    setTitle(undefined);
+    requestAnimationFrame(() => link.current?.focus({ preventScroll: true }));
+  };
   if (title === undefined) {
     return (
-      <button class="agent-link" onClick={() => setTitle("")}>
+      <button class="agent-link" ref={link} onClick={() => setTitle("")}>
         {label}
       </button>
     );
@@ -20,7 +25,7 @@ export function SaveQuery({ label, save }: { label: string; save: (name: string,
     if (await save(name, title.trim())) setTitle(undefined);
   };
   return (
-    <form class="agent-row" onSubmit={submit}>
+    <form class="agent-row" onSubmit={submit} onKeyDown={({ key }) => key === "Escape" && close()}>
       <input
         aria-label="Name of the saved query"
         placeholder="Name"
@@ -30,7 +35,7 @@ export function SaveQuery({ label, save }: { label: string; save: (name: string,
         onInput={(event) => setTitle(event.currentTarget.value)}
       />
       <button class="agent-button">Save</button>
-      <button class="agent-link" type="button" onClick={() => setTitle(undefined)}>
+      <button class="agent-link" type="button" onClick={close}>
         Cancel
       </button>
     </form>

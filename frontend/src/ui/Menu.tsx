@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 /** More actions. It closes on a choice, on Escape, and when the user goes elsewhere. */
 export function Menu({ label, children }: { label: string; children: ComponentChildren }) {
@@ -8,7 +8,7 @@ export function Menu({ label, children }: { label: string; children: ComponentCh
     menu.current!.open = false;
     menu.current!.querySelector("summary")!.focus();
   };
-  useEffect(() => {
+  useLayoutEffect(() => {
     const leave = ({ target }: Event) => menu.current!.contains(target as Node) || (menu.current!.open = false);
     const events = ["pointerdown", "focusin"];
     events.forEach((name) => document.addEventListener(name, leave));

@@ -144,7 +144,10 @@ async def undo_change(datasette: Any, actor: Actor, context: ToolContext, change
     async def prepare() -> tuple[str, Plan]:
         latest = None if change_id else await ledger_of(datasette).next_to_undo(context.conversation_id or "")
         if not (chosen := change_id or (latest and latest.id)):
-            raise DataError("This conversation has no change to undo.")
+            raise DataError(
+                "This conversation has no change to undo. One made elsewhere, or before a message was edited, "
+                "is undone by its Undo button or its change_id."
+            )
         return await plan_undo(datasette, actor, chosen, context.conversation_id)
 
     return await change_with_approval(context, prepare)

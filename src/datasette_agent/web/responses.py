@@ -63,6 +63,7 @@ async def csv_file(visit: Visit, query: Query, name: str) -> Any:
     # The whole file comes first, so that a failure is an error page and never a download that looks complete.
     file = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115  (closed once it is sent)
     try:
+        file.write("\ufeff" * bool(visit.number("bom")))  # without the mark, Excel takes UTF-8 for a Windows code page
         await export_csv(visit.datasette, visit.actor, query, file)
     except BaseException:
         file.close()

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...common import Actor, Json, plural
+from ...common import Actor, Json, free_name, plural
 from ...data.errors import DataError
 from ...data.reader import Query, select
 from ...data.sqltext import as_written, bare_statement
@@ -23,13 +23,6 @@ class Choice:
     facet: int | None = None
 
 
-def _unused(name: str, taken: list[str]) -> str:
-    lowered, found, number = {each.casefold() for each in taken}, name, 1
-    while found.casefold() in lowered:
-        found = f"{name} {(number := number + 1)}"
-    return found
-
-
 def _is_number(column: str) -> str:
     """True also of text that is wholly a number, as it is in the browser."""
     return f"cast({column} as numeric) = {column}"
@@ -42,7 +35,7 @@ class _Rows:
         self.datasette, self.actor, self.query = datasette, actor, query
         self.names: list[str] = []
         for column in columns:
-            self.names.append(_unused(column or "column", self.names))
+            self.names.append(free_name(column or "column", self.names, " "))
         self.table = "result"
         while self.table in query.sql.lower():
             self.table += "_"
@@ -64,13 +57,13 @@ class _Rows:
         [[texts, spread]] = (await select(self.datasette, self.actor, replace(self.query, sql=sql))).rows
         return int(texts or 0), float(spread or 0)
 
-    def grouped(self, keys: list[str], figure: str, name: str) -> str:
-        """The groups come in the order of their first rows."""
-        place, numbers = as_written(_unused("place", [*self.names, name])), range(1, len(keys) + 1)
+    def grouped(self, keys: list[str], figure: str, name: str, order: str = "") -> str:
+        """By default the groups come in the order of their first rows."""
+        place, numbers = as_written(free_name("place", [*self.names, name])), range(1, len(keys) + 1)
         return self.sql(
             f"select {', '.join(keys)}, {figure} as {as_written(name)}\n"
             f"from (select *, row_number() over () as {place} from {self.table})\n"
-            f"group by {', '.join(map(str, numbers))} order by min({place})"
+            f"group by {', '.join(map(str, numbers))} order by {order or f'min({place})'}"
         )
 
 
@@ -81,7 +74,7 @@ async def _added_up(rows: _Rows, choice: Choice) -> tuple[str, str, str]:
     positions = dict.fromkeys(at for at in (choice.by, choice.color, choice.facet) if at is not None)
     keys = [as_written(rows.names[at]) for at in positions]
     texts, spread = await rows.survey(value or by) if value or is_histogram else (0, 0)
-    name, figure = _unused(f"Sum of {value}" if value else "Rows", rows.names), "count(*)"
+    name, figure = free_name(f"Sum of {value}" if value else "Rows", rows.names, " "), "count(*)"
     title = f"Distribution of {by}" if is_histogram else f"{name} by {by}"
     if value:
         figure = f"sum({as_written(value)})" + f" filter (where {_is_number(as_written(value))})" * bool(texts)
@@ -96,6 +89,9 @@ async def _added_up(rows: _Rows, choice: Choice) -> tuple[str, str, str]:
         sql = rows.grouped([f"iif({_is_number(keys[0])}, {floor}, null) as {keys[0]}", *keys[1:]], figure, name)
         if await rows.cut_at(sql) is None:
             return sql, name, title
+    elif len(keys) == 1 and choice.type == "barX":
+        sql = rows.grouped(keys, figure, name, f"abs({figure}) desc")
+        return f"{sql} limit {fitting}", name, f"{title}, for the {fitting:,} largest"
     elif len(keys) == 1 and not is_histogram:
         return f"{sql} limit {fitting}", name, f"{title}, for its first {plural(fitting, 'value')}"
     raise DataError(f"That makes more than {plural(fitting, 'group')}. Choose columns with fewer values.")

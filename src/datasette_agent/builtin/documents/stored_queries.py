@@ -84,7 +84,9 @@ async def save_back(context: ToolContext, document: Document, name: str | None, 
 
 async def _check_update(datasette: Any, actor: Actor, stored: Any, sql: str) -> None:
     if stored.is_trusted:
-        raise DataError(f"{stored.name} is a trusted query, which runs with the site's rights. Save it under another name.")
+        raise DataError(
+            f"{stored.name} is a trusted query, which runs with the site's rights. Save it under another name."
+        )
     if not await may_with_query(datasette, actor, "update-query", stored.database, stored.name):
         raise DataError(f"Permission denied: need update-query on {stored.database}/{stored.name}")
     seen = await one_database(datasette, actor, stored.database)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from ...common import encodable, plural
+from ...common import encodable, free_name, plural
 from ..errors import DataError
 from ..sqltext import as_written
 from . import dates
@@ -69,12 +69,6 @@ def table_name(text: str) -> str:
     """A name that needs no quotes in most SQL, and that Datasette does not hide."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", encodable(text)))
     return re.sub("(?i)^sqlite_", "sqlite", "_".join(words))[:LONGEST_NAME] or "data"
-
-
-def free_name(name: str, taken: Iterable[str]) -> str:
-    used = {each.casefold() for each in taken}
-    candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate.casefold() not in used)
 
 
 def names_for(staged: Staged, taken: Iterable[str]) -> list[str]:

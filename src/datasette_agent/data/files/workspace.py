@@ -12,13 +12,14 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from ...common import free_name
 from ...storage import data_folder
 from ..changes.fingerprint import fingerprint
 from ..sqltext import as_written, quote
 from .folders import make_private
 from .source import Progress
 from .staging import stage
-from .tables import Choices, free_name, names_for, tables_of
+from .tables import Choices, names_for, tables_of
 
 
 @dataclass(frozen=True)
