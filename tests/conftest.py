@@ -120,9 +120,9 @@ class Site:
         await (await self.chat(actor)).send(message)
         return "\n".join(message["content"] for message in self.model.requests[-1]["messages"])
 
-    def sql(self, sql):
+    def sql(self, sql, file=None):
         """From outside the server."""
-        with closing(sqlite3.connect(self.files[0], isolation_level=None)) as connection:
+        with closing(sqlite3.connect(file or self.files[0], isolation_level=None)) as connection:
             return connection.execute(sql).fetchall()
 
 

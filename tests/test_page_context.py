@@ -5,6 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from datasette_agent.internals.datasette import has_column_objects
+
 ANA = {"id": "ana"}
 ODD = "create table [a/b c] (k text, n integer, primary key (k, n)); insert into [a/b c] values ('x,''y', 1), ('z', 2);"
 
@@ -70,3 +72,19 @@ async def test_completion_lists_only_visible_tables(site):
         ["data", "payments", "payments"],
         ["data", "vendors", "vendors"],
     ]
+
+
+async def test_every_row_that_datasette_links_to_is_the_row_that_the_model_gets(site):
+    site.sql("create table odd (id primary key, n)")
+    site.sql("insert into odd values ('i:7', 1), (7, 2), (x'01ff', 3), (1.5, 4)")
+    links = re.findall(r'href="(/data/odd/[^"-][^"]*)"', (await site.datasette.client.get("/data/odd", actor=ANA)).text)
+    pages = [
+        link for link in links if "." not in link and (await site.datasette.client.get(link, actor=ANA)).is_success
+    ]
+    found = [site.sql(re.search(r"otherwise:\n(.*)\n</context>", await told(site, page))[1]) for page in set(pages)]
+    assert sorted(n for [(_, n)] in found) == ([1, 2, 3, 4] if has_column_objects() else [1])
+
+
+@pytest.mark.parametrize("key", ["9", "1/-/update", "1?x=", "..", "%2e%2e", "~", "1#", "\n", ""])
+async def test_a_row_that_does_not_exist_is_no_error(site, key):
+    assert "Sum these up" in await told(site, f"/data/vendors/{key}")

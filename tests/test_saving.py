@@ -42,7 +42,7 @@ async def test_a_saved_query_is_private_and_outlives_restarts_with_its_later_cha
 
 @pytest.mark.parametrize("first", ["serve", "plain"])
 @pytest.mark.usefixtures("state")
-async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop_file, eventually, first):
+async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop_file, state_url, eventually, first):
     async def start(kind):
         # `datasette agent serve` has the state file as its internal database; the other commands have a temporary one.
         return await make_site(grant=["store-query"], internal=str(state_file(shop_file)) if kind == "serve" else None)
@@ -59,6 +59,9 @@ async def test_sites_that_share_a_state_file_share_their_queries(make_site, shop
 
     sites = [await start(first)]
     assert (await save(sites[0], "select 1"))["ok"]
+    # Datasette's first migration of a file fails, without waiting, if the end of that turn is being written.
+    held = "select 1 from datasette_agent_conversations where holder is not null"
+    await eventually(lambda: state_url or not sites[0].sql(held, state_file(shop_file)))
     sites += [await start("plain" if first == "serve" else "serve"), await start("plain")]
     assert await all_answer([1])
     for site in sites:

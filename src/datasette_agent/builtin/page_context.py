@@ -1,8 +1,9 @@
 """What the user was looking at when they asked: a database, a table with its filters, a row or a query."""
 
 import re
+from base64 import b64decode
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from datasette.utils import tilde_decode
 
@@ -11,7 +12,7 @@ from ..data.access import Visible, one_database, stored_query
 from ..data.errors import DataError
 from ..data.hints import tables_in
 from ..data.schema import Table, find
-from ..data.sqltext import as_written, literal, parameter_names, with_literals
+from ..data.sqltext import as_written, parameter_names, with_literals
 from ..runtime.events import Page
 
 LONGEST_PATH = 30_000
@@ -39,7 +40,7 @@ async def page_at(datasette: Any, actor: Actor, address: str) -> Page | None:
     arguments, table = parse_qsl(query, keep_blank_values=True), find(seen.tables, names[0]) if names else None
     if table:
         described = (
-            _row(table, path.rpartition("/")[2])
+            await _row(datasette, actor, seen, table, path.rpartition("/")[2])
             if names[1:]
             else await _table(datasette, actor, seen, table, arguments)
         )
@@ -62,7 +63,7 @@ async def _table(datasette: Any, actor: Actor, seen: Visible, table: Table, argu
         return table.name, what, everything
     # Datasette itself says what its filters and its plugins' mean.
     asked = [*filters, ("_size", "0"), ("_extra", "query,human_description_en")]
-    url = datasette.urls.table(seen.name, table.name, format="json")
+    url = datasette.urls.table(seen.name, table.name) + ".json"
     response = await datasette.client.get(url, params=asked, actor=actor, follow_redirects=True)
     if response.status_code != 200:
         raise DataError(f"Datasette cannot show {table.name} with the filters of that page.")
@@ -71,13 +72,15 @@ async def _table(datasette: Any, actor: Actor, seen: Visible, table: Table, argu
     return f"{table.name} {shown['human_description_en']}".strip(), what, sql
 
 
-def _row(table: Table, key: str) -> Described | None:
-    columns, values = table.primary_key or ("rowid",), [tilde_decode(value) for value in key.split(",")]
-    if len(columns) != len(values):
+async def _row(datasette: Any, actor: Actor, seen: Visible, table: Table, key: str) -> Described | None:
+    # Datasette itself says what a key means: it has spellings for NULL, BLOBs and numbers without a type.
+    url = datasette.urls.row(seen.name, table.name, quote(key, safe=",:$+")) + ".json"
+    response = await datasette.client.get(url, params={"_extra": "query"}, actor=actor)
+    if response.status_code != 200 or not (query := response.json().get("query")):
         return None
-    condition = " and ".join(f"{as_written(c)} = {literal(value)}" for c, value in zip(columns, values, strict=True))
-    sql = f"select * from {as_written(table.name)} where {condition}"
-    return f"{table.name} row {', '.join(values)}", f"one row of {table.name}", sql
+    values = {name: b64decode(v["encoded"]) if isinstance(v, dict) else v for name, v in query["params"].items()}
+    label = f"{table.name} row {', '.join(map(str, values.values()))}"
+    return label, f"one row of {table.name}", with_literals(query["sql"], values)
 
 
 def _query(seen: Visible, what: str, sql: str, arguments: Arguments) -> Described:

@@ -122,6 +122,8 @@ def with_numeric_parameters(sql: str, values: Mapping[str, object]) -> str:
 def _constant(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "null"
+    if isinstance(value, bytes):
+        return f"x'{value.hex()}'"
     if not isinstance(value, int | float):
         return literal(str(value))
     text = repr(+value).replace("inf", "9e999")

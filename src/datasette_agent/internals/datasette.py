@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ from ..common import Actor, Json, T
 
 Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
 QueryKey = tuple[str, str]  # a stored query's database and name
+
+
+def has_column_objects() -> bool:
+    """Whether `Results.columns` holds objects, as in 1.0a49, or names, as in 1.0a41."""
+    return find_spec("datasette.rows") is not None
 
 
 def open_connection(datasette: Any, database: Any) -> sqlite3.Connection:
@@ -45,8 +51,8 @@ async def in_internal(datasette: Any, read: Callable[[sqlite3.Connection], T]) -
 async def permitted_sql(datasette: Any, actor: Actor, action: str, database: str | None) -> tuple[str, Json]:
     """SQL for the internal database that lists what one action's own rules allow.
 
-    The public `allowed_resources` asks every database for its schema version, and mixes up the parameters of an
-    action and the action that it requires. `allowed` takes 50 ms on a site with 150 rules.
+    The public `allowed_resources` asks every database for its schema version and, in 1.0a41, mixes up the parameters
+    of an action and the action that it requires. `allowed` takes 50 ms on a site with 150 rules.
     """
     query: tuple[str, Json] = await _build_single_action_sql(datasette, actor, action, parent=database)
     return query

@@ -6,12 +6,14 @@ import inspect
 import json
 import logging
 import re
+from importlib import metadata
 from typing import Any
 
 from datasette.plugins import pm
 from datasette.utils import await_me_maybe
 
 from ..common import Actor
+from ..internals.datasette import has_column_objects
 from .definition import AgentTool
 
 HOOK_SECONDS = 3
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 async def get_agent_tools_by_plugin(datasette: Any) -> dict[str, list[AgentTool]]:
     """Built-in tools first. Of two tools with one name the later stays, so a plugin can replace a built-in."""
     hooks = sorted(
-        pm.hook.register_agent_tools.get_hookimpls(),
+        (hook for hook in pm.hook.register_agent_tools.get_hookimpls() if not _is_outdated(hook.plugin_name)),
         key=lambda hook: (hook.function.__module__ != OWN_MODULE, hook.plugin_name),
     )
     owners = {tool.name: (hook.plugin_name, tool) for hook in hooks for tool in await _tools_of(hook, datasette)}
@@ -42,6 +44,14 @@ async def filter_tools_for_actor(datasette: Any, actor: Actor, tools: list[Agent
     needed = sorted({tool.required_permission for tool in tools if tool.required_permission} & datasette.actions.keys())
     granted = await datasette.allowed_many(actions=needed, actor=actor) if needed else {}
     return [tool for tool in tools if not tool.required_permission or granted.get(tool.required_permission)]
+
+
+@functools.cache
+def _is_outdated(plugin: str) -> bool:
+    """These releases take a result's columns for names, so every chart fails. Our tool has the same arguments."""
+    if plugin != "agent_charts" or not has_column_objects():
+        return False
+    return metadata.version("datasette-agent-charts") in ("0.1a0", "0.1a1", "0.1a2")
 
 
 async def _tools_of(hook: Any, datasette: Any) -> list[AgentTool]:

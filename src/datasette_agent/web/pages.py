@@ -95,7 +95,7 @@ async def _page(visit: Visit, view: str, title: str | None, chat: Json | None = 
         "model": await _model(visit),
         "models": await models_of(datasette).choices(visit.actor),
         "databases": names,
-        "firstTable": next((table.name for name in names[:1] for table in databases[name].listed), None),
+        "firstTable": next((t.name for name in names[:1] for t in databases[name].listed if t.kind == "table"), None),
         "storable": sorted(storable & databases.keys()),
         "suggestions": settings_of(datasette).suggestions,
         "temporary": visit.agent.storage.is_temporary,
