@@ -370,3 +370,12 @@ async def test_two_processes_share_a_conversation(make_site, gate, eventually, m
     assert [update["seq"] for update in updates] == list(range(1, len(updates) + 1))
     assert (await there.send("again")).text == "Done."
     assert user_messages(one.model.requests[-1]) == ["go", "again"] and gate.entered == 1
+
+
+async def test_a_process_that_leaves_as_a_turn_ends_keeps_no_lease(site, monkeypatch):
+    chat = await site.chat()
+    with monkeypatch.context() as patch:
+        patch.setattr(log.Log, "release", lambda *_: asyncio.Event().wait())
+        await chat.send("hi")
+        await site.restart()
+    assert not await agent_of(site.datasette).log.is_held_elsewhere(chat.id)

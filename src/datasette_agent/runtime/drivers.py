@@ -5,6 +5,7 @@ import contextvars
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from ..storage import StorageError, Unreachable, storage_of
@@ -47,6 +48,9 @@ class Drivers:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        if tasks:  # one that was cancelled as it took or gave up its lease would keep the next process waiting
+            with suppress(StorageError):
+                await self.log.release_all()
 
     async def drive(self, conversation: Conversation) -> bool:
         """Advance a conversation until it rests or is another process's. False after a failure."""

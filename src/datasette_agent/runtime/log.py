@@ -172,6 +172,11 @@ class Log:
         changes = "holder = null, held_until = 0, due_at = case when head = ? then clock() + ? else due_at end"
         await self._as_holder(conversation, changes, head, due_in)
 
+    async def release_all(self) -> None:
+        sql = """update datasette_agent_conversations set holder = null, held_until = 0
+                 where due_at is not null and holder = ?"""
+        await self._storage.write(lambda db: db.execute(sql, [self._process]), about=self._process)
+
     async def is_held_elsewhere(self, conversation: str) -> bool:
         sql = "select 1 from datasette_agent_conversations where id = ? and holder != ? and held_until >= clock()"
         return bool(await self._select(sql, conversation, self._process))
