@@ -417,3 +417,14 @@ def test_a_stray_comma_in_a_list_of_one_column_loses_no_row(read, place):
 def test_files_joined_end_to_end_read_as_one(read):
     table = read(b"day,sum\n2026-01-02,1.5\nday,sum\n2026-02-03,2.5\n")
     assert table.rows == [("2026-01-02", 1.5), ("2026-02-03", 2.5)] and "1 repeat of the header" in str(table.notes)
+
+
+def test_a_row_of_units_is_left_out_and_full_width_digits_are_numbers(read):
+    wide = "".join(chr(0xFEE0 + ord(character)) for character in "1234.5")
+    table = read(CLEAN.replace("day\n", "day\n-,,€,[UTC]\n").replace("1234.5", wide))
+    assert (table.types, table.rows) == (TYPES, ROWS) and "units of the columns" in table.notes
+
+
+@pytest.mark.parametrize("first", ["Ann,kg", ",NA", ",unknown", "Bob,"])
+def test_a_first_row_that_is_not_only_units_stays(read, first):
+    assert len(read(f"name,weight\n{first}\nCy,70\nDi,60\n").rows) == 3

@@ -7,13 +7,14 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from ...common import plural
-from .columns import kind_of
-from .numbers import READINGS
+from .columns import MISSING, kind_of
+from .numbers import CURRENCIES, READINGS
 from .source import Row, Sheet, check_width, quoted
 
 HEAD_ROWS = 100
 FOOT_ROWS = 10
 _TOTAL = re.compile(r"(?:grand |overall )?(?:totals?|sum|summe|gesamt\w*|totaa?le?|suma|somme|итого|合計|合计):?", re.I)
+_UNIT = re.compile(rf"[\[(]\D+[\])]|[{CURRENCIES}%]|°?[^\W\d]{{1,3}}(?:/[^\W\d]{{1,3}})?")
 _FOOTNOTE = re.compile(r"[*†#©]|```|\(\d+ rows?\b|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) ", re.I)
 
 
@@ -29,6 +30,9 @@ def table_in(name: str, grid: Iterable[Row], decimal: str | None = None) -> Shee
             sheet.notes.append("It seems to have no header, so its columns are numbered.")
         else:
             sheet.header, start = ["" if cell is None else str(cell) for cell in filled[0]], start + 1
+            if sheet.header[1:] and _is_units(head[start : start + 3]):
+                sheet.notes.append(f"Left out, as the units of the columns: {line_of(head[start])}.")
+                start += 1
     body: Iterator[Row] = itertools.chain(head[start:], rows)
     sheet.rows = _without_footnotes(sheet, _without_repeats(sheet, filled[0], body) if sheet.header[1:] else body)
     return sheet
@@ -98,6 +102,14 @@ def _is_data(first: Row, second: Row) -> bool:
     is_years = all(re.fullmatch(r"(?:19|20)\d\d", figure) for figure in figures) and figures == sorted(set(figures))
     is_alike = all("empty" in pair or pair[0] == pair[1] for pair in zip(kinds, map(kind_of, second), strict=False))
     return is_alike and not is_years and first[0] is not None
+
+
+def _is_units(rows: list[Row]) -> bool:
+    """Whether the first has only units, each above figures. It would make text of them all."""
+    units = [column for column in itertools.zip_longest(*rows) if (column[0] or "") not in MISSING]
+    return bool(units and rows[1:]) and all(
+        _UNIT.fullmatch(str(unit)) and set(map(kind_of, below)) <= {"number", "date"} for unit, *below in units
+    )
 
 
 def _without_repeats(sheet: Sheet, header: Row, rows: Iterator[Row]) -> Iterator[Row]:

@@ -8,6 +8,7 @@ CURRENCIES = "$€£¥"
 SAFE_DIGITS = 15  # a float keeps this many, whatever they are
 is_whole = re.compile(rf"0|-?[1-9][0-9]{{0,{SAFE_DIGITS - 1}}}").fullmatch
 
+_AS_ASCII = {0x2212: "-"} | {0xFEE0 + ord(c): c for c in "0123456789.,+-()"}  # the minus sign, and full-width forms
 _NEGATIVE = re.compile(r"\((.+)\)|(.*[0-9])-")
 _CURRENCY = re.compile(rf"^([-+]?)[{CURRENCIES}]\s?|\s?[{CURRENCIES}]$")
 _PHONE = re.compile(r"\+[0-9]{7,}|\+[0-9.]*\.[0-9]{7,}")
@@ -37,11 +38,11 @@ def _reading(mark: str, group: str) -> Callable[[str], int | float | None]:
             return int(text)
         if len(text) <= SAFE_DIGITS and is_plain(text):
             return float(text.replace(",", "."))
-        if len(text) > 60 or _PHONE.fullmatch(text):
+        if len(text) > 60 or _PHONE.fullmatch(text := text if text.isascii() else text.translate(_AS_ASCII)):
             return None
         if negative := _NEGATIVE.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
-        if not (found := written(_CURRENCY.sub(r"\1", text.replace("\u2212", "-"), count=1))):
+        if not (found := written(_CURRENCY.sub(r"\1", text, count=1))):
             return None
         whole, exponent = found[1] + re.sub(r"\D", "", found[2]), found[4] or found[5] or ""
         return exact_float(f"{whole}.{found[3] or 0}{exponent}") if found[3] or exponent else exact_integer(int(whole))
