@@ -85,7 +85,7 @@ class Soak:
                 if not chat or chance.random() < 0.05:
                     self.chats[chat := self.site.chat(actor)] = actor
                 self.one_turn(actor, chat, next(self.numbers), chance)
-            except (ConnectionError, http.client.HTTPException, ValueError):  # the server is down
+            except ConnectionError, http.client.HTTPException, ValueError:  # the server is down
                 time.sleep(0.2)
 
     def until(self, share):

@@ -31,6 +31,7 @@ VALID = {
     "readings": None,
 }
 ODD = [None, True, -1, 10**30, 1e400, "", "\0", "\ud800", "%_'\"\n", "x" * 300_000, [[]], {"\ud800": [10**30]}]
+ODD += [{"a": json.loads("[" * depth + "]" * depth)} for depth in (98, 5_000)]
 BODIES = [b"", b"[]", b"\xff\xfe", b"[" * 100_000, b'{"message": NaN}', b"1" * 5_000, b"x" * 20_000_000]
 ARGUMENTS = ["next", "after", "before", "version", "known", "q", "page", "database", "query", "token", "brief"]
 ARGUMENTS += ["offset", "sort", "name", "table", "size", "desc"]

@@ -385,7 +385,7 @@ def bomb():
         ("a.json", f"[{'9' * 5_000}]", "2,000 digits"),
         ("a.json", "[{}]", "holds no table"),
         ("a.json", '[{"a":' + "[" * 5_000 + "]" * 5_000 + "}]", "nested more than 100"),
-        ("a.jsonl", "{}\n" + "[" * 5_000, "nested too deeply"),
+        ("a.jsonl", "{}\n" + "[" * 5_000 + "]" * 5_000, "nested more than 100"),
         ("a.json", json.dumps({"a": [1] * 200_000}), "rows is longer than the limit"),
         ("a.json", json.dumps([{"a": [1] * 200_000}]), "rows is longer than the limit"),
         ("a.jsonl", '{"a": 1}\n{"a": 2}\n{"a"\n', "Line 3 is not valid JSON"),

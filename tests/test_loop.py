@@ -194,6 +194,7 @@ async def test_a_repeated_call_is_noticed(site):
         (("sql_qeury", {}), "Did you mean sql_query"),
         (("sql_query", '{"sql": "select'), "not a valid JSON object"),
         (("sql_query", "[1]"), "not a valid JSON object"),
+        (("sql_query", '{"sql": ' + "[" * 5_000 + "]" * 5_000 + "}"), "nested more than 100"),
         (("sql_query", {"sql": 1}), "sql: 1 is not of type 'string'"),
         (("sql_query", {"sql": "select 1"}), "'database' is a required property"),
         (("list_databases_and_tables", {"actor": {"id": "root"}}), "no argument 'actor'"),

@@ -168,3 +168,13 @@ async def test_a_tool_may_return_datasettes_own_rows(site, plugin):
 
     plugin(tools=[AgentTool.from_function(first_vendor)])
     assert await site.use("first_vendor") == {"vendor": {"id": 1, "name": "Acme"}}
+
+
+async def test_annotations_may_name_types_that_only_a_type_checker_imports(site, plugin):
+    async def double(datasette: Unimported, actor: Unimported, n: int) -> Unimported:  # noqa: F821
+        "Double."
+        return {"n": n * 2}
+
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    plugin(tools=[AgentTool.from_function(double), AgentTool("twice", "Double.", schema, double)])
+    assert await site.use("double", n=2) == await site.use("twice", n=2) == {"n": 4}

@@ -1,5 +1,5 @@
 // What the server puts in the page; see web/pages.py.
-import type { Entry, Page } from "./log";
+import type { Entry, Page } from "./log.ts";
 
 export interface History {
   conversations: { id: string; title: string; updated_at: string }[];

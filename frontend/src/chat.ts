@@ -1,8 +1,8 @@
 // The open conversation: it sends what the user does, and follows the log for whatever comes of that.
-import { boot } from "./boot";
-import { createConversation, explain, Refusal, request } from "./http";
-import { type Chunk, type Entry, Log } from "./log";
-import type { Usage } from "./usage";
+import { boot } from "./boot.ts";
+import { createConversation, explain, Refusal, request } from "./http.ts";
+import { type Chunk, type Entry, Log } from "./log.ts";
+import type { Usage } from "./usage.ts";
 
 const IDLE_POLL_MS = 10_000;
 const BUSY_POLL_MS = 1_000;

@@ -1,5 +1,5 @@
 // Adds "Start a new agent chat" to Datasette's "/" menu, on every page.
-import { createConversation, explain, isSend, request } from "./http";
+import { createConversation, explain, isSend, request } from "./http.ts";
 
 declare const AGENT_ROOT: string; // set by web/pages.py
 

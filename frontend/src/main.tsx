@@ -1,9 +1,9 @@
 import { render } from "preact";
-import { App } from "./conversation/App";
-import { boot } from "./boot";
-import { chat } from "./chat";
-import { Runs } from "./runs/Runs";
-import { Panel } from "./documents/Panel";
+import { App } from "./conversation/App.tsx";
+import { boot } from "./boot.ts";
+import { chat } from "./chat.ts";
+import { Runs } from "./runs/Runs.tsx";
+import { Panel } from "./documents/Panel.tsx";
 
 // The API of browser tasks; docs/plugins.md describes it.
 const datasetteAgent = {

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { request } from "./http";
+import { request } from "./http.ts";
 
 /** The latest answer from an address, asked for again while `goesOn` says so. Call the second value to ask now. */
 export function usePolled<T>(url: string, milliseconds: number, goesOn = (_: T) => true) {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Spec } from "../src/charts/chart";
-import { read, toTime } from "../src/charts/reading";
-import { shape } from "../src/charts/shape";
-import { suggest } from "../src/charts/suggest";
-import { describe, legendOf } from "../src/charts/words";
-import { type Cell, rowPath } from "../src/values";
+import type { Spec } from "../src/charts/chart.ts";
+import { read, toTime } from "../src/charts/reading.ts";
+import { shape } from "../src/charts/shape.ts";
+import { suggest } from "../src/charts/suggest.ts";
+import { describe, legendOf } from "../src/charts/words.ts";
+import { type Cell, rowPath } from "../src/values.ts";
 
 process.env.TZ = "America/Los_Angeles";
 

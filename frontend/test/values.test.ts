@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Cell, compare, formatter, parseExactly, pretty, typed } from "../src/values";
+import { type Cell, compare, formatter, parseExactly, pretty, typed } from "../src/values.ts";
 
 const shown = (name: string, cells: Cell[]) => cells.map(formatter(name, cells, "en-US"));
 

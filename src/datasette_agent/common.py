@@ -5,15 +5,12 @@ import itertools
 import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from ulid import ULID
 
 Json = dict[str, Any]
 Actor = Json | None
-T = TypeVar("T")
-Owner = TypeVar("Owner")
-P = ParamSpec("P")
 
 PLUGIN = "datasette-agent"
 CHAT = "datasette-agent"
@@ -21,6 +18,8 @@ EXPLORE = "datasette-agent-explore"
 BACKGROUND = "datasette-agent-background"
 PURPOSE = "agent"
 MOST_KEPT = 200
+DEEPEST = 100
+TOO_DEEP = f"nested more than {DEEPEST} levels deep"
 
 
 def now() -> str:
@@ -44,12 +43,22 @@ def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_as_json)
 
 
+def is_too_deep(value: object) -> bool:
+    """`json.loads` takes thousands of levels, and whatever then walks the value runs out of stack."""
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        if not (nested := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
 def encodable(text: str) -> str:
     """JSON can carry half a surrogate pair; UTF-8, SQLite and model providers cannot."""
     return text.encode(errors="replace").decode()
 
 
-def encodable_json(value: T) -> T:
+def encodable_json[T](value: T) -> T:
     """With every key and text in it made `encodable`."""
     text = compact(value)
     return value if (cleaned := encodable(text)) == text else json.loads(cleaned)
@@ -84,7 +93,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(matches)}?" if matches else ""
 
 
-def per_instance(build: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
+def per_instance[Owner, T, **P](build: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
     """Keep results in the first argument, such as a Datasette instance or a schema, so that they die with it.
 
     An `lru_cache` would keep every outdated schema, with all that was worked out from it.

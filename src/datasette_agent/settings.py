@@ -1,7 +1,7 @@
 """The settings under `plugins.datasette-agent`; docs/settings.md explains each."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 from datasette.utils import StartupError
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
@@ -65,10 +65,7 @@ class Settings(ScopedSettings):
         return {} if value is True else None if value is False else value
 
 
-S = TypeVar("S", bound=ScopedSettings)
-
-
-def _parse(model: type[S], values: object, path: str) -> S:
+def _parse[S: ScopedSettings](model: type[S], values: object, path: str) -> S:
     try:
         return model.model_validate(values or {})
     except ValidationError as error:

@@ -1,10 +1,10 @@
 // A ```chart block of a document or an answer. The server checks it, and runs its query with the reader's rights.
 import { useEffect, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { fetchOutput } from "../results/source";
-import { Problem } from "../ui/Dialog";
-import { type Chart, chartOf } from "./chart";
-import { ChartView, Drawing } from "./ChartView";
+import { boot } from "../boot.ts";
+import { fetchOutput } from "../results/source.ts";
+import { Problem } from "../ui/Dialog.tsx";
+import { type Chart, chartOf } from "./chart.ts";
+import { ChartView, Drawing } from "./ChartView.tsx";
 
 export function ChartBlock({ block, wait }: { block: string; wait: number }) {
   const [{ chart, error }, setOutcome] = useState<{ chart?: Chart; error?: string }>({});

@@ -1,10 +1,10 @@
 // What the Chart button of a table opens. No model is involved.
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { actAndFollow } from "../results/sending";
-import { fetchOutput, inOrder, type Order, sortQuery, type Source } from "../results/source";
-import { type Chart, chartOf, type ChartType, type Rows } from "./chart";
-import { type Charts, ChartView, Drawing, useCharts } from "./ChartView";
-import type { Choice } from "./suggest";
+import { actAndFollow } from "../results/sending.ts";
+import { fetchOutput, inOrder, type Order, sortQuery, type Source } from "../results/source.ts";
+import { type Chart, chartOf, type ChartType, type Rows } from "./chart.ts";
+import { type Charts, ChartView, Drawing, useCharts } from "./ChartView.tsx";
+import type { Choice } from "./suggest.ts";
 
 const TYPES: [ChartType, string][] = [
   ["barX", "Bars"],

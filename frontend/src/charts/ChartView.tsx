@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Problem } from "../ui/Dialog";
-import type { Chart } from "./chart";
+import { Problem } from "../ui/Dialog.tsx";
+import type { Chart } from "./chart.ts";
 
 declare const CHARTS_SCRIPT: string; // set by build.js
-export type Charts = typeof import("./main");
+export type Charts = typeof import("./main.ts");
 
 let loaded: Charts | undefined;
 let failures = 0;

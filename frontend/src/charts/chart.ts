@@ -1,5 +1,5 @@
 // What a chart is made from; builtin/charts/spec.py has the other side.
-import type { Cell } from "../values";
+import type { Cell } from "../values.ts";
 
 export type ChartType = "barX" | "barY" | "line" | "dot" | "areaY" | "waffleY" | "histogram";
 

@@ -1,8 +1,8 @@
 // A chart as a file: on white whatever the page's theme, with its title, legend and notes.
-import { draw } from "./draw";
-import type { Shape } from "./shape";
-import { FONT, PAPER, RAMP, textWidth } from "./theme";
-import { describe, legendOf, rampEnds } from "./words";
+import { draw } from "./draw.ts";
+import type { Shape } from "./shape.ts";
+import { FONT, PAPER, RAMP, textWidth } from "./theme.ts";
+import { describe, legendOf, rampEnds } from "./words.ts";
 
 const WIDTH = 860;
 const MARGIN = 20;

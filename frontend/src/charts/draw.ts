@@ -1,9 +1,9 @@
 // A shape as SVG.
 import * as Plot from "@observablehq/plot";
-import { fit, halfBar, layOut, top } from "./layout";
-import { groupBy, isBars, type Point, type Shape } from "./shape";
-import { FONT, GREY, RAMP, type Theme } from "./theme";
-import { colourOf } from "./words";
+import { fit, halfBar, layOut, top } from "./layout.ts";
+import { groupBy, isBars, type Point, type Shape } from "./shape.ts";
+import { FONT, GREY, RAMP, type Theme } from "./theme.ts";
+import { colourOf } from "./words.ts";
 
 const FEW_POINTS = 40;
 

@@ -1,11 +1,11 @@
 // A chart with all that goes around it. Plain DOM, since exported pages have no framework.
-import { formatter, plural } from "../values";
-import type { Chart } from "./chart";
-import { download } from "./download";
-import { draw } from "./draw";
-import { shape, type Shape } from "./shape";
-import { PAGE, RAMP } from "./theme";
-import { describe, legendOf, rampEnds, titleOf } from "./words";
+import { formatter, plural } from "../values.ts";
+import type { Chart } from "./chart.ts";
+import { download } from "./download.ts";
+import { draw } from "./draw.ts";
+import { shape, type Shape } from "./shape.ts";
+import { PAGE, RAMP } from "./theme.ts";
+import { describe, legendOf, rampEnds, titleOf } from "./words.ts";
 
 const MORE_ROWS = 200;
 

@@ -1,8 +1,8 @@
 // How a shape fits into a width: its panels, margins and scales.
 import type { PlotOptions, ScaleOptions } from "@observablehq/plot";
-import { DAY } from "./reading";
-import { extent, isBars, type Point, type Shape, shorten } from "./shape";
-import { textWidth } from "./theme";
+import { DAY } from "./reading.ts";
+import { extent, isBars, type Point, type Shape, shorten } from "./shape.ts";
+import { textWidth } from "./theme.ts";
 
 const PANEL_WIDTH = 250;
 const COLUMN_GAP = 28;

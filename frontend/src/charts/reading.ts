@@ -1,5 +1,5 @@
 // What a column holds, as far as an axis cares. SQLite has no type for dates, and lets text stand among numbers.
-import { type Cell, isLabelName, NUMBER_AS_TEXT } from "../values";
+import { type Cell, isLabelName, NUMBER_AS_TEXT } from "../values.ts";
 
 const ISO = /^(\d{4}-\d\d)(-\d\d)?(?:[ T](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$/;
 const TIME_NAME = /(^|_)(time|timestamp|date|datetime|ts|epoch|created|updated)$|_at$|[a-z](Time|Date|At)$/;

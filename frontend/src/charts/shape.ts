@@ -1,7 +1,7 @@
 // From rows to what is drawn. Whatever is left out, added up or merged on the way gets a note.
-import { type Cell, compare, formatter, isLabelName, plural } from "../values";
-import type { Chart, ChartType, Rows, Spec } from "./chart";
-import { DAY, isMeasure, read, type Reading, toNumber } from "./reading";
+import { type Cell, compare, formatter, isLabelName, plural } from "../values.ts";
+import type { Chart, ChartType, Rows, Spec } from "./chart.ts";
+import { DAY, isMeasure, read, type Reading, toNumber } from "./reading.ts";
 
 export const MOST_CATEGORIES = 60;
 export const MOST_SERIES = 10;

@@ -1,8 +1,8 @@
 // A first chart for a table, from what its columns hold.
-import { isLabelName } from "../values";
-import type { ChartType, Rows } from "./chart";
-import { isMeasure, read } from "./reading";
-import { MOST_CATEGORIES, MOST_SERIES } from "./shape";
+import { isLabelName } from "../values.ts";
+import type { ChartType, Rows } from "./chart.ts";
+import { isMeasure, read } from "./reading.ts";
+import { MOST_CATEGORIES, MOST_SERIES } from "./shape.ts";
 
 /** With no `value`, rows are counted. */
 export interface Choice {

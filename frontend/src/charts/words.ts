@@ -1,7 +1,7 @@
 // What is said about a chart: its title, its legend, and a description for those who cannot see it.
-import type { Spec } from "./chart";
-import { clean, extent, type Point, type Shape, shorten } from "./shape";
-import { COLOURS, GREY } from "./theme";
+import type { Spec } from "./chart.ts";
+import { clean, extent, type Point, type Shape, shorten } from "./shape.ts";
+import { COLOURS, GREY } from "./theme.ts";
 
 const KINDS = {
   barX: "Bar chart",

@@ -1,6 +1,6 @@
 // For screen readers. The transcript itself is silent, since it changes with every word.
 import { useEffect, useRef } from "preact/hooks";
-import { chat } from "../chat";
+import { chat } from "../chat.ts";
 
 function latest() {
   const turn = chat.log.turns.at(-1);

@@ -1,16 +1,16 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Announcer } from "./Announcer";
-import { boot } from "../boot";
-import { chat } from "../chat";
-import { Composer } from "./Composer";
-import { Panel } from "../documents/Panel";
-import { Header } from "./Header";
-import { useScrolling } from "./scrolling";
-import { Sidebar } from "./Sidebar";
-import { Notices, TurnView } from "./TurnView";
-import { UserMessage } from "./UserMessage";
-import { useRedraw } from "../useRedraw";
-import { Welcome } from "./Welcome";
+import { Announcer } from "./Announcer.tsx";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { Composer } from "./Composer.tsx";
+import { Panel } from "../documents/Panel.tsx";
+import { Header } from "./Header.tsx";
+import { useScrolling } from "./scrolling.ts";
+import { Sidebar } from "./Sidebar.tsx";
+import { Notices, TurnView } from "./TurnView.tsx";
+import { UserMessage } from "./UserMessage.tsx";
+import { useRedraw } from "../useRedraw.ts";
+import { Welcome } from "./Welcome.tsx";
 
 export function App() {
   const redraw = useRedraw();

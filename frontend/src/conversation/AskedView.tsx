@@ -1,10 +1,10 @@
 // A question for the user, or a task for their browser.
 import { useState } from "preact/hooks";
-import { chat } from "../chat";
-import { isSend } from "../http";
-import type { Asked, Question, Settlement, Task } from "../log";
-import { PluginHtml } from "../ui/PluginHtml";
-import { dateAndTime } from "../values";
+import { chat } from "../chat.ts";
+import { isSend } from "../http.ts";
+import type { Asked, Question, Settlement, Task } from "../log.ts";
+import { PluginHtml } from "../ui/PluginHtml.tsx";
+import { dateAndTime } from "../values.ts";
 
 const TASK_ENDINGS: Record<string, string> = { completed: "done", cancelled: "skipped", expired: "timed out" };
 

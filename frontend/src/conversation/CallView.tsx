@@ -1,19 +1,19 @@
 // One tool call: a sentence that opens to the detail.
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import { AskedView } from "./AskedView";
-import { boot } from "../boot";
-import { chartOf, rowsOf } from "../charts/chart";
-import { ChartView } from "../charts/ChartView";
-import { chat } from "../chat";
-import type { Call } from "../log";
-import { PluginHtml } from "../ui/PluginHtml";
-import { ResultTable } from "../results/ResultTable";
-import { SaveQuery } from "../results/SaveQuery";
-import { Sql } from "../results/Sql";
-import { SqlEditor } from "../results/SqlEditor";
-import { StartedRun } from "../runs/Runs";
-import { parseExactly, pretty } from "../values";
+import { AskedView } from "./AskedView.tsx";
+import { boot } from "../boot.ts";
+import { chartOf, rowsOf } from "../charts/chart.ts";
+import { ChartView } from "../charts/ChartView.tsx";
+import { chat } from "../chat.ts";
+import type { Call } from "../log.ts";
+import { PluginHtml } from "../ui/PluginHtml.tsx";
+import { ResultTable } from "../results/ResultTable.tsx";
+import { SaveQuery } from "../results/SaveQuery.tsx";
+import { Sql } from "../results/Sql.tsx";
+import { SqlEditor } from "../results/SqlEditor.tsx";
+import { StartedRun } from "../runs/Runs.tsx";
+import { parseExactly, pretty } from "../values.ts";
 
 /** The SQL so far, from arguments that are still arriving. */
 function growingSql(text: string): string | undefined {

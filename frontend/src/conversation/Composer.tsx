@@ -1,12 +1,12 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { chat } from "../chat";
-import { buttonFor } from "./AskedView";
-import { onDatabase, useTableCompletion } from "./completion";
-import { Problem } from "../ui/Dialog";
-import { AttachButton, Uploads } from "../files/Uploads";
-import { isSend } from "../http";
-import { type Asked, isTyped, type Page } from "../log";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { buttonFor } from "./AskedView.tsx";
+import { onDatabase, useTableCompletion } from "./completion.tsx";
+import { Problem } from "../ui/Dialog.tsx";
+import { AttachButton, Uploads } from "../files/Uploads.tsx";
+import { isSend } from "../http.ts";
+import { type Asked, isTyped, type Page } from "../log.ts";
 
 const SQL_COMMAND = /^\s*\/sql\s+(?:@(?:"([^"]+)"|(\S+))\s*)?/i;
 const draftKey = () => `datasette-agent:${location.pathname}`;

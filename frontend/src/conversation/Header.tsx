@@ -1,13 +1,13 @@
 // The conversation's title, and what can be done with it as a whole.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { boot } from "../boot";
-import { chat } from "../chat";
-import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog";
-import { request } from "../http";
-import { Menu } from "../ui/Menu";
-import { Share } from "../ui/Share";
-import { describeUsage } from "../usage";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog.tsx";
+import { request } from "../http.ts";
+import { Menu } from "../ui/Menu.tsx";
+import { Share } from "../ui/Share.tsx";
+import { describeUsage } from "../usage.ts";
 
 function retitle(title: string) {
   chat.title = title;

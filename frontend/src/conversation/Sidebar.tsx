@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { boot, type History } from "../boot";
-import { chat } from "../chat";
-import { Problem } from "../ui/Dialog";
-import { explain, request } from "../http";
-import { when } from "../values";
+import { boot, type History } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { Problem } from "../ui/Dialog.tsx";
+import { explain, request } from "../http.ts";
+import { when } from "../values.ts";
 
 type Listed = History["conversations"][number] & { message?: number | null; snippet?: string };
 

@@ -1,14 +1,14 @@
 import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
-import { boot } from "../boot";
-import { Status } from "../runs/Runs";
-import { CallView } from "./CallView";
-import { chat } from "../chat";
-import type { Call, Notice, Turn } from "../log";
-import { Markdown } from "../ui/Markdown";
-import { describeUsage, type Usage } from "../usage";
-import { UserMessage } from "./UserMessage";
-import { CopyButton } from "../ui/CopyButton";
+import { boot } from "../boot.ts";
+import { Status } from "../runs/Runs.tsx";
+import { CallView } from "./CallView.tsx";
+import { chat } from "../chat.ts";
+import type { Call, Notice, Turn } from "../log.ts";
+import { Markdown } from "../ui/Markdown.tsx";
+import { describeUsage, type Usage } from "../usage.ts";
+import { UserMessage } from "./UserMessage.tsx";
+import { CopyButton } from "../ui/CopyButton.tsx";
 
 export function Notices({ notices }: { notices: Notice[] }) {
   return (

@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { chat } from "../chat";
-import { Problem } from "../ui/Dialog";
-import { explain, isSend, request } from "../http";
-import { isTyped, type Message } from "../log";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { Problem } from "../ui/Dialog.tsx";
+import { explain, isSend, request } from "../http.ts";
+import { isTyped, type Message } from "../log.ts";
 
 function Rewriting({ message, onCancel }: { message: Message; onCancel: () => void }) {
   const box = useRef<HTMLTextAreaElement>(null);

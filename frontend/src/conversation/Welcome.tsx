@@ -1,5 +1,5 @@
-import { boot } from "../boot";
-import { chat } from "../chat";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
 
 function NoModel() {
   return (

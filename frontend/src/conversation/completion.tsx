@@ -1,8 +1,8 @@
 // "#" in the message box offers the names of tables.
 import type { RefObject } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { explain, request } from "../http";
+import { boot } from "../boot.ts";
+import { explain, request } from "../http.ts";
 
 type Table = [database: string, name: string, asInSql: string];
 

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { chat } from "../chat";
+import { chat } from "../chat.ts";
 
 /** Keep the newest text in view, unless the user has scrolled up or opened something to read. */
 export function useScrolling() {

@@ -1,17 +1,17 @@
 // A document, beside the chat or on a page of its own.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { isWide } from "../chat";
-import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog";
-import { request } from "../http";
-import { Markdown } from "../ui/Markdown";
-import { Menu } from "../ui/Menu";
-import { Share } from "../ui/Share";
-import { useRedraw } from "../useRedraw";
-import { Editor } from "./editor";
-import { Citation, ReportBar } from "./Report";
-import { SqlPreview } from "./SqlPreview";
-import { Versions } from "./Versions";
+import { boot } from "../boot.ts";
+import { isWide } from "../chat.ts";
+import { Dialog, DialogForm, RenameDialog } from "../ui/Dialog.tsx";
+import { request } from "../http.ts";
+import { Markdown } from "../ui/Markdown.tsx";
+import { Menu } from "../ui/Menu.tsx";
+import { Share } from "../ui/Share.tsx";
+import { useRedraw } from "../useRedraw.ts";
+import { Editor } from "./editor.ts";
+import { Citation, ReportBar } from "./Report.tsx";
+import { SqlPreview } from "./SqlPreview.tsx";
+import { Versions } from "./Versions.tsx";
 
 const POLL_MS = 3000;
 const TABS = ["Preview", "Edit", "History"] as const;

@@ -1,15 +1,15 @@
 // What a report has beyond a document: the run that writes it, and the queries that it cites.
 import { useEffect, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { rowsOf } from "../charts/chart";
-import { CloseButton, Dialog, Problem } from "../ui/Dialog";
-import { request } from "../http";
-import { ResultTable } from "../results/ResultTable";
-import { fetchOutput } from "../results/source";
-import { Sql } from "../results/Sql";
-import { Delay, isLive, Status } from "../runs/Runs";
-import { usePolled } from "../usePolled";
-import { dateAndTime, pretty } from "../values";
+import { boot } from "../boot.ts";
+import { rowsOf } from "../charts/chart.ts";
+import { CloseButton, Dialog, Problem } from "../ui/Dialog.tsx";
+import { request } from "../http.ts";
+import { ResultTable } from "../results/ResultTable.tsx";
+import { fetchOutput } from "../results/source.ts";
+import { Sql } from "../results/Sql.tsx";
+import { Delay, isLive, Status } from "../runs/Runs.tsx";
+import { usePolled } from "../usePolled.ts";
+import { dateAndTime, pretty } from "../values.ts";
 
 const api = (id: string) => `${boot.root}/api/explore/${id}`;
 

@@ -1,14 +1,14 @@
 import { useId, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { rowsOf } from "../charts/chart";
-import { chat, isWide } from "../chat";
-import { explain, request } from "../http";
-import { useParameters } from "../results/parameters";
-import { ResultTable } from "../results/ResultTable";
-import { SaveQuery } from "../results/SaveQuery";
-import { Sql } from "../results/Sql";
-import { parseExactly } from "../values";
-import type { Editor } from "./editor";
+import { boot } from "../boot.ts";
+import { rowsOf } from "../charts/chart.ts";
+import { chat, isWide } from "../chat.ts";
+import { explain, request } from "../http.ts";
+import { useParameters } from "../results/parameters.tsx";
+import { ResultTable } from "../results/ResultTable.tsx";
+import { SaveQuery } from "../results/SaveQuery.tsx";
+import { Sql } from "../results/Sql.tsx";
+import { parseExactly } from "../values.ts";
+import type { Editor } from "./editor.ts";
 
 function showQuestion(conversation: string, document: string) {
   if (conversation !== chat.id) {

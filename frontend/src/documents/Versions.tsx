@@ -1,9 +1,9 @@
 import { structuredPatch } from "diff";
 import { useEffect, useState } from "preact/hooks";
-import { explain, request } from "../http";
-import { Problem } from "../ui/Dialog";
-import { dateAndTime } from "../values";
-import type { Editor, Saved } from "./editor";
+import { explain, request } from "../http.ts";
+import { Problem } from "../ui/Dialog.tsx";
+import { dateAndTime } from "../values.ts";
+import type { Editor, Saved } from "./editor.ts";
 
 const SITTING_MS = 120_000;
 

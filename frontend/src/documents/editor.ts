@@ -1,7 +1,7 @@
 // One open document. What the user types is saved as a change to the text that they began from, and the server
 // merges that with whatever the agent has saved meanwhile.
-import { boot } from "../boot";
-import { explain, Refusal, request } from "../http";
+import { boot } from "../boot.ts";
+import { explain, Refusal, request } from "../http.ts";
 
 const SAVE_AFTER_MS = 600;
 const RETRY_MS = 3000;

@@ -1,9 +1,9 @@
 // Adding a file: the button, dropping it anywhere, and the list of those under way.
 import { useEffect, useRef, useState } from "preact/hooks";
-import { chat } from "../chat";
-import { useRedraw } from "../useRedraw";
-import { watchImportCards } from "./importCard";
-import { queue, type Upload } from "./queue";
+import { chat } from "../chat.ts";
+import { useRedraw } from "../useRedraw.ts";
+import { watchImportCards } from "./importCard.ts";
+import { queue, type Upload } from "./queue.ts";
 
 const KINDS = "CSV, TSV, JSON or Excel";
 

@@ -1,5 +1,5 @@
 // The form on the card, from templates/agent_import.html.
-import { chat } from "../chat";
+import { chat } from "../chat.ts";
 
 const FORM = ".agent-import form";
 const YES = ".agent-card:has(.agent-import) .agent-primary";

@@ -1,7 +1,7 @@
 // Files on their way to a table: each is sent, read by the server, and then asked about in the conversation.
-import { boot } from "../boot";
-import { chat } from "../chat";
-import { explain, Refusal, request } from "../http";
+import { boot } from "../boot.ts";
+import { chat } from "../chat.ts";
+import { explain, Refusal, request } from "../http.ts";
 
 export interface Upload {
   key: number;

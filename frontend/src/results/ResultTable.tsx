@@ -1,11 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Rows } from "../charts/chart";
-import { ChartMaker } from "../charts/ChartMaker";
-import { makeOneStop, moveAmongLinks } from "./linkKeys";
-import { type Key, sortQuery, type Source, useKeys } from "./source";
-import { usePages } from "./usePages";
-import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "../values";
+import type { Rows } from "../charts/chart.ts";
+import { ChartMaker } from "../charts/ChartMaker.tsx";
+import { makeOneStop, moveAmongLinks } from "./linkKeys.ts";
+import { type Key, sortQuery, type Source, useKeys } from "./source.ts";
+import { usePages } from "./usePages.ts";
+import { type Cell, formatter, isNumeric, isPlaceholder, rowPath } from "../values.ts";
 
 const ROWS_IN_VIEW = 12;
 

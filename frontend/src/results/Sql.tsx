@@ -1,4 +1,4 @@
-import { pretty } from "../values";
+import { pretty } from "../values.ts";
 
 const PIECES =
   /('(?:[^']|'')*'|"[^"]*"|--.*|\b(?:select|from|where|group by|order by|having|limit|offset|(?:left |inner |cross )?join|on|using|as|and|or|not|in|is|null|like|between|case|when|then|else|end|with|union|all|distinct|desc|asc|over|partition by|exists)\b)/i;

@@ -1,8 +1,8 @@
 // Correct a call's SQL in place. The run is a message, so the model learns of it.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { boot } from "../boot";
-import { useParameters } from "./parameters";
-import { actAndFollow } from "./sending";
+import { boot } from "../boot.ts";
+import { useParameters } from "./parameters.tsx";
+import { actAndFollow } from "./sending.ts";
 
 const QUOTED_OR_PARAMETER =
   /'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|--.*|\/\*[^]*?(?:\*\/|$)|[:@$]([\p{L}\p{N}_]+)|\w[\w$]*/gu;

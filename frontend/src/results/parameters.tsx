@@ -1,6 +1,6 @@
 // A field for each :parameter. In SQLite 1997 is not '1997', so the user sees which of them is bound, and may choose.
 import { useState } from "preact/hooks";
-import { pretty, typed } from "../values";
+import { pretty, typed } from "../values.ts";
 
 const BESIDE_TEXT =
   /\b(?:strftime|substr|substring)\s*\((?:[^()]|\([^()]*\))*\)\s*(?:[<>=!]+|between(?:\s+\S+\s+and)?|in\s*\([^)]*?)\s*$/i;

@@ -1,4 +1,4 @@
-import { chat } from "../chat";
+import { chat } from "../chat.ts";
 
 /** Acts from somewhere in the transcript, and goes to the end, where the new result comes. */
 export async function actAndFollow(from: Element, action: string, body: object) {

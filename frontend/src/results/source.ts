@@ -1,7 +1,7 @@
 // The query behind a result, which the server can run again; web/results.py has the other side.
 import { useEffect, useState } from "preact/hooks";
-import { explain, request } from "../http";
-import { type Cell, compare, parseExactly } from "../values";
+import { explain, request } from "../http.ts";
+import { type Cell, compare, parseExactly } from "../values.ts";
 
 export interface Order {
   column: number;

@@ -1,8 +1,8 @@
 // Paging and sorting. The stored rows serve wherever they can, and the query runs again for the rest.
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { Rows } from "../charts/chart";
-import { explain } from "../http";
-import { fetchRows, inOrder, type Order, type Page, type Source } from "./source";
+import type { Rows } from "../charts/chart.ts";
+import { explain } from "../http.ts";
+import { fetchRows, inOrder, type Order, type Page, type Source } from "./source.ts";
 
 const PAGE_ROWS = 100;
 

@@ -1,11 +1,11 @@
 // The page of background agents.
 import { useState } from "preact/hooks";
-import { boot } from "../boot";
-import { explain, isSend, request } from "../http";
-import { Markdown } from "../ui/Markdown";
-import { Problem } from "../ui/Dialog";
-import { when } from "../values";
-import { usePolled } from "../usePolled";
+import { boot } from "../boot.ts";
+import { explain, isSend, request } from "../http.ts";
+import { Markdown } from "../ui/Markdown.tsx";
+import { Problem } from "../ui/Dialog.tsx";
+import { when } from "../values.ts";
+import { usePolled } from "../usePolled.ts";
 
 const STATUSES = {
   pending: "Queued",

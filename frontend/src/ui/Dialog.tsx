@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain, request } from "../http";
+import { explain, request } from "../http.ts";
 
 /** The browser keeps the focus inside it, closes it on Escape, and then gives the focus back. */
 export function Dialog({

@@ -3,8 +3,8 @@ import DOMPurify from "dompurify";
 import { Marked } from "marked";
 import { render } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { boot } from "../boot";
-import { ChartBlock } from "../charts/ChartBlock";
+import { boot } from "../boot.ts";
+import { ChartBlock } from "../charts/ChartBlock.tsx";
 
 const MOST_CHARTS = 30;
 const TYPING_PAUSE_MS = 500;

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import { CopyButton } from "./CopyButton";
-import { CloseButton, Dialog, Problem } from "./Dialog";
-import { explain, request } from "../http";
+import { CopyButton } from "./CopyButton.tsx";
+import { CloseButton, Dialog, Problem } from "./Dialog.tsx";
+import { explain, request } from "../http.ts";
 
 interface Sharing {
   url: string | null;

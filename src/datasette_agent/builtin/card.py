@@ -190,6 +190,9 @@ def _text_table(grid: Grid) -> list[str]:
     widths = [min(max(map(len, column)), 45) for column in zip(*rows, strict=True)]
     marks = [" ", *{"added": "+", "changed": "~", "removed": "-"}[grid.kind] * len(grid.rows)]
     if sum(widths) + 2 * len(widths) > WIDEST_TEXT:  # columns that wrap cannot be read
-        pairs = ("; ".join(map("{}: {}".format, grid.columns, row)) for row in rows[1:])
+        pairs = ("; ".join(map("{}: {}".format, grid.columns, row, strict=True)) for row in rows[1:])
         return [f"{marks[1]} {line}" for line in pairs]
-    return [f"{mark} {'  '.join(map(str.ljust, row, widths))}".rstrip() for mark, row in zip(marks, rows, strict=True)]
+    return [
+        f"{mark} {'  '.join(map(str.ljust, row, widths, strict=True))}".rstrip()
+        for mark, row in zip(marks, rows, strict=True)
+    ]

@@ -17,7 +17,7 @@ async def whole_query(datasette: Any, actor: Actor, tool: str, arguments: Json, 
     _, table = await locate(datasette, actor, database, arguments["table"])
     options = {name: arguments[name] for name in ("filter", "columns", "order") if arguments.get(name) is not None}
 
-    def build(catalog: "crud.Catalog") -> "crud.Sql":
+    def build(catalog: crud.Catalog) -> crud.Sql:
         return crud.sqlite_sql(catalog.read(table.name, **options).rows.limit(None).offset(None))
 
     return Query(database, *await built(datasette, table, build), generated_for=crud.register_functions)

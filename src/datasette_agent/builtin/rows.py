@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import crud
-from ..common import Actor, Json, T, did_you_mean
+from ..common import Actor, Json, did_you_mean
 from ..crud.errors import CrudError, explain
 from ..crud.specs import specs_for
 from ..data.access import every_database, may
@@ -46,7 +46,7 @@ async def locate(
     return found[0]
 
 
-async def built(datasette: Any, table: Table, build: Callable[["crud.Catalog"], T]) -> T:
+async def built[T](datasette: Any, table: Table, build: Callable[[crud.Catalog], T]) -> T:
     def work() -> T:
         types, required = {c.name: c.type for c in table.columns}, [c.name for c in table.columns if c.notnull]
         key = table.primary_key if types.keys() >= set(table.primary_key) else ()
@@ -63,11 +63,11 @@ async def built(datasette: Any, table: Table, build: Callable[["crud.Catalog"], 
 async def db_read(datasette: Any, actor: Actor, table: str, database: str | None = None, **options: Any) -> Json:
     database, found = await locate(datasette, actor, database, table)
 
-    def build(catalog: "crud.Catalog") -> tuple["crud.Read", "crud.Sql", "crud.Sql"]:
+    def build(catalog: crud.Catalog) -> tuple[crud.Read, crud.Sql, crud.Sql]:
         read = catalog.read(found.name, **options)
         return read, crud.sqlite_sql(read.rows), crud.sqlite_sql(read.total)
 
-    async def run(sql: "crud.Sql") -> Result:
+    async def run(sql: crud.Sql) -> Result:
         try:
             return await select(datasette, actor, Query(database, *sql, generated_for=crud.register_functions))
         except DataError as error:
@@ -91,7 +91,7 @@ def _writer(name: str) -> Callable[..., Any]:
             if not await may(datasette, actor, ACTIONS[name], home, found.name):
                 raise DataError(f"Permission denied: need {ACTIONS[name]} on {home}/{found.name}")
 
-            def build(catalog: "crud.Catalog") -> "crud.Sql":
+            def build(catalog: crud.Catalog) -> crud.Sql:
                 return crud.sqlite_sql(getattr(catalog, name.removeprefix("db_"))(found.name, **given))
 
             return home, Batch([Statement(*await built(datasette, found, build))], crud.register_functions)

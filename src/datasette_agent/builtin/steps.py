@@ -87,7 +87,7 @@ def summarize(name: str, output: str) -> Summary:
             }
         shown = rows_of(result) if name in _QUERIES and "_query" in result else None
         return Summary(_done(name, result, len(shown or ())), None, value, shown)
-    except (KeyError, TypeError):  # a plugin's tool, perhaps in place of a built-in one
+    except KeyError, TypeError:  # a plugin's tool, perhaps in place of a built-in one
         return Summary(f"Ran {name}", None, value)
 
 

@@ -106,10 +106,10 @@ def _first_model(url: str, key: str | None) -> str:
         response = httpx2.get(f"{url}/models", headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=10)
         names = [str(model["id"]) for model in response.raise_for_status().json()["data"]]
         return next(name for name in names if "embed" not in name)
-    except (httpx2.TransportError, httpx2.InvalidURL):
+    except httpx2.TransportError, httpx2.InvalidURL:
         raise click.ClickException("The server at --model-url could not be reached. Is it running?") from None
     except httpx2.HTTPStatusError as error:
         problem = f"answered {error.response.status_code} when asked for its models"
-    except (ValueError, KeyError, TypeError, StopIteration):
+    except ValueError, KeyError, TypeError, StopIteration:
         problem = "lists no chat models"
     raise click.ClickException(f"The server at --model-url {problem}. Check the address and key, or name one with -m.")

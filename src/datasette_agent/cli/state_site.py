@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SETTING = f"plugins.{PLUGIN}.state_url"
 
 
-def postgres_of(datasette: Any, who: str) -> "PostgresStorage":
+def postgres_of(datasette: Any, who: str) -> PostgresStorage:
     try:
         storage: Any = storage_of(datasette)
     except StartupError as error:
@@ -46,5 +46,5 @@ def has_state_url(options: Json) -> bool:
 def _sets_it(text: str) -> bool:
     try:
         return bool(parse_metadata(text)["plugins"][PLUGIN]["state_url"])
-    except (BadMetadataError, KeyError, TypeError):  # building the site says what is wrong
+    except BadMetadataError, KeyError, TypeError:  # building the site says what is wrong
         return False

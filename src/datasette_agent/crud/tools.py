@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import SingletonThreadPool
 from sqlalchemy.exc import SQLAlchemyError, StatementError
 
-from ..common import Json, T, compact, encodable
+from ..common import Json, compact, encodable
 from .chats import Tool, attach
 from .database import Change, Database
 from .descriptions import tool_specs
@@ -35,7 +35,7 @@ def db_tools(
     return [tool.run for tool in _tools(sources, tables, exclude, max_rows, read_only, approve, time_limit)]
 
 
-def register_db_tools(
+def register_db_tools[T](
     chat: T,
     *sources: object,
     tables: Names = None,

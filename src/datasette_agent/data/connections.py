@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from ..common import T, per_instance
+from ..common import per_instance
 from ..internals.datasette import open_connection
 
 QUERY_THREADS = 16
@@ -88,7 +88,7 @@ class Connections:
         finally:
             self._give_back(database, connection)
 
-    async def run(self, database: Any, seconds: float, work: Callable[[sqlite3.Connection, Deadline], T]) -> T:
+    async def run[T](self, database: Any, seconds: float, work: Callable[[sqlite3.Connection, Deadline], T]) -> T:
         """Do `work` in a query thread. Cancelling the caller interrupts it."""
         deadline = Deadline(seconds)
 

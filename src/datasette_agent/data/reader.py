@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-from ..common import Actor, Json, T, compact
+from ..common import Actor, Json, compact
 from ..internals.datasette import prepare_connection
 from ..settings import settings_of
 from . import guard, hints
@@ -78,7 +78,7 @@ def check_size(sql: str, parameters: Json) -> None:
             raise DataError(f"The parameter :{name} must be text, a number or null.")
 
 
-async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T]) -> T:
+async def read[T](datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T]) -> T:
     """Run one SELECT as the actor, and give its cursor to `consume` in a query thread."""
     check_size(query.sql, query.parameters)
     for fresh in (False, True, True):
@@ -89,7 +89,7 @@ async def read(datasette: Any, actor: Actor, query: Query, consume: Callable[[Re
     raise DataError("The database's tables are being changed. Try again shortly.")
 
 
-async def _attempt(datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T], fresh: bool) -> T:
+async def _attempt[T](datasette: Any, actor: Actor, query: Query, consume: Callable[[Reading], T], fresh: bool) -> T:
     seen = await one_database(datasette, actor, query.database, fresh=fresh)
     if not seen.may_query and not query.generated_for:
         raise DataError(f"Permission denied: running SQL on {seen.name} needs the execute-sql permission.")

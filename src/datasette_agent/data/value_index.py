@@ -90,8 +90,8 @@ class ValueIndex:
         return list({(match.place, match.value): match for match in reversed(matches)}.values())[::-1]
 
     def _write(self, sql: str, rows: Iterable[tuple[object, ...]], is_stopped: Callable[[], bool]) -> None:
-        remaining = iter(rows)
-        while not is_stopped() and (batch := list(itertools.islice(remaining, BATCH))):
+        batches = itertools.batched(rows, BATCH, strict=False)
+        while not is_stopped() and (batch := next(batches, None)):
             with self._lock, self._connection:
                 self._connection.executemany(sql, batch)
 

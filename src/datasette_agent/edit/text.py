@@ -1,7 +1,6 @@
 """Lines and bytes. Only LF and CRLF end a line."""
 
 from collections.abc import Callable
-from typing import AnyStr
 
 from .errors import EditError
 
@@ -62,7 +61,7 @@ def line_end_near(text: str, offset: int) -> str | None:
     return "\r\n" if text.endswith("\r", 0, found) else "\n"
 
 
-def shared_ends(one: AnyStr, other: AnyStr) -> tuple[int, int]:
+def shared_ends[Text: (str, bytes)](one: Text, other: Text) -> tuple[int, int]:
     """The lengths of the start and of the end that both have; the two do not overlap."""
     most = min(len(one), len(other))
     head = _longest(most, lambda low, high: other.startswith(one[low:high], low))

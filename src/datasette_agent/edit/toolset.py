@@ -4,7 +4,7 @@ import asyncio
 import functools
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import Any, Literal, ParamSpec, cast
+from typing import Any, Literal, cast
 
 from datasette.utils import await_me_maybe
 
@@ -24,13 +24,12 @@ LONGEST_ID = 1_000
 NO_VERSION = (None, "")  # models send either for an argument that they mean to leave out
 OPTIONAL_TOOLS: dict[str, type] = {"create": object, "list": ListableStore, "undo_edit": VersionedStore}
 
-P = ParamSpec("P")
 Action = Literal["view", "edit", "create"]
 
 logger = logging.getLogger(__name__)
 
 
-def _as_json(method: Callable[P, Awaitable[Json]]) -> Callable[P, Awaitable[str]]:
+def _as_json[**P](method: Callable[P, Awaitable[Json]]) -> Callable[P, Awaitable[str]]:
     @functools.wraps(method)
     async def answer(*args: P.args, **kwargs: P.kwargs) -> str:
         try:

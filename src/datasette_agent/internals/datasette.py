@@ -16,7 +16,7 @@ from datasette.utils.sql_analysis import analyze_sql_tables
 from datasette.utils.sqlite import _fts_external_content_table
 from datasette.write_sql import IgnoreWriteSqlOperation, RequireWriteSqlPermissions, decision_for_write_sql_operation
 
-from ..common import Actor, Json, T
+from ..common import Actor, Json
 
 Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
 QueryKey = tuple[str, str]  # a stored query's database and name
@@ -42,7 +42,7 @@ def prepare_connection(datasette: Any, connection: sqlite3.Connection, database:
     connection.isolation_level = None
 
 
-async def in_internal(datasette: Any, read: Callable[[sqlite3.Connection], T]) -> T:
+async def in_internal[T](datasette: Any, read: Callable[[sqlite3.Connection], T]) -> T:
     """Read the tables of the internal database."""
     result: T = await datasette.get_internal_database().execute_fn(read)
     return result

@@ -26,10 +26,10 @@ class Peers:
         """For how long no news may be taken to mean that nothing has happened."""
         return 0
 
-    def changed(self, conversation: "Conversation", *, by_holder: bool) -> None:
+    def changed(self, conversation: Conversation, *, by_holder: bool) -> None:
         pass
 
-    def watch(self, conversation: "Conversation", *, at_once: bool = False) -> None:
+    def watch(self, conversation: Conversation, *, at_once: bool = False) -> None:
         pass
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import inspect
 import json
 import logging
 from contextlib import suppress
@@ -19,7 +18,7 @@ from ..questions import QuestionPending, QuestionsNotSupported
 from ..settings import settings_of
 from ..tools import AgentTool, ToolContext, filter_tools_for_actor
 from ..tools.calling import call_in_context
-from ..tools.definition import SUPPLIED
+from ..tools.definition import SUPPLIED, parameters_of
 from .events import Asked, Caller, CallFinished
 from .state import Call
 
@@ -157,7 +156,7 @@ def _checked_arguments(tool: AgentTool, given: Json) -> Json:
         arguments = {name: value for name, value in arguments.items() if name not in nulls}
         errors = list(validator.iter_errors(arguments))
     problems = [f"{'.'.join(map(str, e.path))}: {e.message[-200:]}".removeprefix(": ") for e in errors[:5]]
-    parameters = inspect.signature(tool.fn).parameters
+    parameters = parameters_of(tool.fn)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     known = list(tool.input_schema.get("properties", ()))
     for name in arguments:

@@ -99,7 +99,7 @@ class _TurnRunner:
             while state.turn is self._turn and state.has_work and self._turn.caller == self._caller:
                 try:
                     await self._step()
-                except (_TurnOver, LeaseLost, StorageError):
+                except _TurnOver, LeaseLost, StorageError:
                     raise
                 except Failure as failure:
                     await self._end("failed", str(failure))

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import llm
 from llm.parts import StreamEvent
 
-from ..common import Json, encodable_json
+from ..common import TOO_DEEP, Json, encodable_json, is_too_deep
 from ..internals.llm import configured_options, end_chain, key_of, speaks_chat_completions
 from .chat_completions import stream_reply
 from .events import Chunk, Replied
@@ -54,12 +54,12 @@ class Model:
             _unsettled.add(task)
             task.add_done_callback(_forget)
             try:
-                reply = await asyncio.shield(task)
+                await asyncio.wait([task])  # unlike a shield, it logs nothing of how a stopped call ends
             except asyncio.CancelledError:
                 attempt.stop()
                 await asyncio.wait([task], timeout=0.5)
                 raise
-            tokens = tokens_in(reply.usage)
+            tokens = tokens_in((reply := task.result()).usage)
             span.set_attribute("gen_ai.usage.input_tokens", tokens.input)
             span.set_attribute("gen_ai.usage.cache_read.input_tokens", tokens.cache_read)
             span.set_attribute("gen_ai.usage.output_tokens", tokens.output)
@@ -143,7 +143,9 @@ class _Attempt:
 
 def _cleaned(messages: list[Json]) -> list[Json]:
     for part in (part for message in messages for part in message["parts"]):
-        if part["type"] == "tool_call" and not isinstance(part["arguments"], dict):
+        if part["type"] == "tool_call" and is_too_deep(part["arguments"]):
+            part["arguments"] = {"_raw": f"They are {TOO_DEEP}."}
+        elif part["type"] == "tool_call" and not isinstance(part["arguments"], dict):
             part["arguments"] = {} if part["arguments"] is None else {"_raw": json.dumps(part["arguments"])}
     return encodable_json(messages)
 

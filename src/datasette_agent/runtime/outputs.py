@@ -20,7 +20,7 @@ def parse_output(output: str) -> Any:
     """The output's JSON value, or the text itself."""
     try:
         return json.loads(output)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return output
 
 

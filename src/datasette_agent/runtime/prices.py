@@ -29,5 +29,5 @@ def _look_up(name: str, provider: Json, tokens: Tokens) -> float | None:
     counts = genai_prices.Usage(**{f"{kind}_tokens": count for kind, count in vars(tokens).items()})
     try:
         return float(genai_prices.calc_price(counts, name, **provider).total_price)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None

@@ -17,7 +17,7 @@ class Usage:
     cost: float | None = 0  # in US dollars; None if any call's price is unknown
     seconds: float = 0  # spent on model calls and tools, not on waiting for a person
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         counts = (self.calls + other.calls, self.input + other.input, self.cached + other.cached)
         return Usage(*counts, self.output + other.output, cost, self.seconds + other.seconds)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..common import Json, T, new_id
+from ..common import Json, new_id
 
 Values = Sequence[Any] | Mapping[str, Any]
 CANNOT = "The agent's history cannot be read or saved"
@@ -81,17 +81,17 @@ class Storage(ABC):
     @abstractmethod
     def exists(self) -> bool: ...
 
-    async def read(self, work: Callable[[Connection], T]) -> T:
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
         return await asyncio.wrap_future(self._read(work))
 
-    async def write(self, work: Callable[[Connection], T], *, about: str | None = None) -> T:
+    async def write[T](self, work: Callable[[Connection], T], *, about: str | None = None) -> T:
         """Writers take turns, across all processes. `work` is run again if its connection breaks before the commit.
 
         One that says what it is `about` may run beside those that are about something else.
         """
         return await asyncio.wrap_future(self._write(work, about, False))
 
-    def wait_for(self, work: Callable[[Connection], T], *, about: str, durable: bool = False) -> T:
+    def wait_for[T](self, work: Callable[[Connection], T], *, about: str, durable: bool = False) -> T:
         """A write from another thread, which blocks. A durable one, and all before it, survive a power cut too."""
         return self._write(work, about, durable).result()
 
@@ -116,7 +116,7 @@ class Storage(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    def _read(self, work: Callable[[Connection], T]) -> Future[T]: ...
+    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]: ...
 
     @abstractmethod
-    def _write(self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]: ...
+    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]: ...

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import psycopg
 
-from ..common import Json, T
+from ..common import Json
 from ..migrations import NewerFormat, migrate
 from . import jobs
 from .base import CANNOT, Connection, Storage, StorageError, Unreachable
@@ -83,7 +83,7 @@ class PostgresStorage(Storage):
         self._listener = None
         self._drop_idle()
 
-    def _read(self, work: Callable[[Connection], T]) -> Future[T]:
+    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]:
         def transact(session: Session) -> T:
             session.script("begin isolation level repeatable read read only")
             result = work(session)
@@ -92,7 +92,7 @@ class PostgresStorage(Storage):
 
         return self._submit(transact)
 
-    def _write(self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
+    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
         def transact(session: Session) -> T:
             transaction, _ = session.script(_begin_write(about)).fetchone()
             result = work(session)
@@ -116,7 +116,7 @@ class PostgresStorage(Storage):
             time.sleep(0.2)
         raise Unreachable(UNCERTAIN)
 
-    def _submit(self, use: Callable[[Session], T]) -> Future[T]:
+    def _submit[T](self, use: Callable[[Session], T]) -> Future[T]:
         asked_at = time.monotonic()
 
         def run() -> T:
@@ -133,7 +133,7 @@ class PostgresStorage(Storage):
 
         return self._threads.submit(run)
 
-    def _attempt(self, use: Callable[[Session], T]) -> T:
+    def _attempt[T](self, use: Callable[[Session], T]) -> T:
         session = self._session()
         try:
             if not self._is_migrated:

@@ -31,7 +31,7 @@ _DEFAULTS = {
 def parameters_of(url: str) -> Json:
     try:
         given = conninfo_to_dict(url)
-    except (psycopg.Error, UnicodeError):  # its message quotes the address
+    except psycopg.Error, UnicodeError:  # its message quotes the address
         given = None
     # A port that is no number is the password of an address that has lost its host.
     if given is None or str(given.get("port") or "").strip("0123456789,"):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..common import PLUGIN, T
+from ..common import PLUGIN
 from ..migrations import NewerFormat, migrate
 from .base import CANNOT, Connection, Storage, StorageError
 
@@ -68,13 +68,13 @@ class SqliteStorage(Storage):
 
         await asyncio.get_running_loop().run_in_executor(self._thread, disconnect)
 
-    def _read(self, work: Callable[[Connection], T]) -> Future[T]:
+    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]:
         return self._thread.submit(self._transact, "begin", work)
 
-    def _write(self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
+    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
         return self._thread.submit(self._transact, "begin immediate", work, durable)
 
-    def _transact(self, begin: str, work: Callable[[Connection], T], durable: bool = False) -> T:
+    def _transact[T](self, begin: str, work: Callable[[Connection], T], durable: bool = False) -> T:
         try:
             connection = self._connection = self._connection or self._connect()
             if durable != self._is_durable:
@@ -89,7 +89,7 @@ class SqliteStorage(Storage):
     def _connect(self) -> sqlite3.Connection:
         if self.path and not self.path.exists():
             self.path.touch(0o600)
-        connection = sqlite3.connect(self.path or ":memory:", LOCK_WAIT_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(self.path or ":memory:", timeout=LOCK_WAIT_SECONDS, isolation_level=None)
         for _ in range(3):  # of two processes that switch at once, SQLite fails one without waiting
             with suppress(sqlite3.OperationalError):
                 connection.execute("pragma journal_mode = wal")

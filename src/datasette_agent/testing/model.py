@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self) -> None:
         try:
             super().handle()
-        except (ConnectionError, json.JSONDecodeError):  # the agent stopped listening, or died as it spoke
+        except ConnectionError, json.JSONDecodeError:  # the agent stopped listening, or died as it spoke
             self.close_connection = True
 
     def do_GET(self) -> None:

@@ -1,19 +1,18 @@
 """Call a tool's function. Plugin authors use these in their tests."""
 
-import inspect
 from typing import Any
 
 import llm
 from datasette.utils import await_me_maybe
 
 from ..common import Actor, Json, compact
-from .definition import AgentTool
+from .definition import AgentTool, parameters_of
 from .tool_context import ToolContext
 
 
 async def call_in_context(tool: AgentTool, context: ToolContext) -> Any:
     supplied = {"datasette": context.datasette, "actor": context.actor}
-    if "context" in inspect.signature(tool.fn).parameters:
+    if "context" in parameters_of(tool.fn):
         supplied["context"] = context
     return await await_me_maybe(tool.fn(**supplied, **context.arguments))
 

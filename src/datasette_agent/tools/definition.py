@@ -1,7 +1,8 @@
 """What a tool is."""
 
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, get_type_hints
 
@@ -11,6 +12,11 @@ from pydantic.json_schema import GenerateJsonSchema
 from ..common import Json
 
 SUPPLIED = ("datasette", "actor", "context")  # the runtime passes these, never the model
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name types that are imported only for type checkers."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
 
 
 @dataclass
@@ -31,8 +37,8 @@ class AgentTool:
         """A tool from an async function's name, docstring and type hints; its arguments arrive as those types."""
         if not inspect.iscoroutinefunction(function) or not function.__doc__:
             raise ValueError(f"{function.__name__} must be an async function with a docstring that describes it")
-        parameters = inspect.signature(function).parameters
-        hints = get_type_hints(function, include_extras=True)
+        parameters = parameters_of(function)
+        hints = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
         # Numbered fields with aliases leave every name free for arguments, also those that pydantic uses.
         names = {f"field{index}": name for index, name in enumerate(parameters) if name not in SUPPLIED}
         fields: Json = {

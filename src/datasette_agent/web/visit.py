@@ -9,7 +9,7 @@ from itsdangerous import BadSignature, Signer
 
 from ..builtin.runs.records import Run
 from ..builtin.services import agent_of, supervisor_of
-from ..common import Actor, Json, actor_id, encodable
+from ..common import TOO_DEEP, Actor, Json, actor_id, encodable, is_too_deep
 from ..runtime.conversation import Conversation
 from ..runtime.events import Caller
 from ..runtime.log import Record, owner_of
@@ -115,10 +115,12 @@ class Visit:
 def json_object(text: str | bytes | None, what: str) -> Json:
     try:
         value = json.loads(text or "{}", parse_constant=_not_json)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Refused(f"{what} is not valid JSON.") from None
     if not isinstance(value, dict):
         raise Refused(f"{what} must be a JSON object.")
+    if is_too_deep(value):
+        raise Refused(f"{what} is {TOO_DEEP}.")
     return value
 
 

@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ...common import Actor, Json, did_you_mean, encodable_json
+from ...common import TOO_DEEP, Actor, Json, did_you_mean, encodable_json, is_too_deep
 from ...data.errors import DataError
 from .spec import TYPES
 from .tool import RENDER_CHART, chart
@@ -17,11 +17,11 @@ MOST_CHARTS = 30
 TOO_MANY = f"A document may have at most {MOST_CHARTS} charts."
 
 
-def is_chart(token: "Token") -> bool:
+def is_chart(token: Token) -> bool:
     return token.type == "fence" and token.info.strip() == "chart"
 
 
-def blocks_in(text: str) -> list["Token"]:
+def blocks_in(text: str) -> list[Token]:
     from markdown_it import MarkdownIt  # slow to import
 
     return list(filter(is_chart, MarkdownIt("js-default").disable("inline").parse(text))) if "chart" in text else []
@@ -34,6 +34,8 @@ def arguments_of(block: str) -> Json:
         raise DataError(f"A chart block must be JSON: {error}") from None
     if not isinstance(given, dict):
         raise DataError("A chart block must be a JSON object.")
+    if is_too_deep(given):
+        raise DataError(f"A chart block is {TOO_DEEP}.")
     given = encodable_json({name: value for name, value in given.items() if value is not None})
     known = RENDER_CHART.input_schema["properties"]
     for name, value in given.items():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal
 
-from ...common import Json, T, encodable, new_id, now, per_instance
+from ...common import Json, encodable, new_id, now, per_instance
 from ...edit import Editable, EditError, EditToolset, NotFound, SqliteVersionedStore, Transform, merge
 from ...storage import Storage, storage_of
 
@@ -31,10 +31,10 @@ class _InOurState:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    async def execute_fn(self, fn: Callable[[Any], T], /) -> T:
+    async def execute_fn[T](self, fn: Callable[[Any], T], /) -> T:
         return await self._storage.read(fn)
 
-    async def execute_write_fn(self, fn: Callable[[Any], T], /) -> T:
+    async def execute_write_fn[T](self, fn: Callable[[Any], T], /) -> T:
         return await self._storage.write(fn, about="texts")
 
 

@@ -26,7 +26,7 @@ class Places:
     allowed: list[tuple[int, Row]]
 
     @classmethod
-    def anywhere(cls, rows: list[Row]) -> "Places":
+    def anywhere(cls, rows: list[Row]) -> Places:
         return cls([0] * len(rows), [(0, row) for row in rows])
 
 

@@ -30,7 +30,7 @@ class Sample:
     row_count: int
 
     @classmethod
-    def of(cls, result: Rows) -> "Sample":
+    def of(cls, result: Rows) -> Sample:
         rows = [[to_cell(value, SHOWN_CHARACTERS) for value in row] for row in result.rows[:SHOWN_ROWS]]
         return cls(result.columns, rows, len(result.rows))
 

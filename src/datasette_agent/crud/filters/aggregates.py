@@ -19,7 +19,7 @@ from .value import Value, constant, flag, setting
 def _sum(numbers: Sequence[float]) -> float:
     try:
         return math.fsum(numbers)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return sum(numbers)
 
 

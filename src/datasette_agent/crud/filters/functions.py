@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ...common import did_you_mean
 from ..errors import CrudError
 from .syntax import Argument, Node, parse
 
-Build = TypeVar("Build", bound=Callable[..., Any])
 REST, NAMED_ONLY = "...", "*"
 
 _BY_POSITION = "A table's rows have no order. Filter on a column, or use the order and offset of db_read."
@@ -72,7 +71,7 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(*signatures: str, special: str = "") -> Callable[[Build], Build]:
+def function[Build: Callable[..., Any]](*signatures: str, special: str = "") -> Callable[[Build], Build]:
     """Enter a function under each of its R signatures. Arguments after `*` must be named."""
 
     def enter(build: Build) -> Build:

@@ -100,7 +100,7 @@ class Name:
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple["Argument", ...]
+    arguments: tuple[Argument, ...]
     depth: int
 
 

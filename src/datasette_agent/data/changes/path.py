@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...common import Actor, T, actor_id, new_id, now
+from ...common import Actor, actor_id, new_id, now
 from ...internals.datasette import recatalogue
 from ...settings import settings_of
 from ...storage import StorageError
@@ -96,7 +96,7 @@ class _Run:
         self._may_commit = False
 
     @classmethod
-    async def prepare(cls, datasette: Any, actor: Actor, database: str, plan: Plan) -> "_Run":
+    async def prepare(cls, datasette: Any, actor: Actor, database: str, plan: Plan) -> _Run:
         seen = await one_database(datasette, actor, database)
         if not datasette.databases[seen.name].is_mutable:
             raise DataError(f"The database {seen.name} is immutable: it was opened read-only.")
@@ -109,7 +109,7 @@ class _Run:
             run.gate.used["execute-write-sql", None] = None
         return run
 
-    async def on_write_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def on_write_thread[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         def guarded(connection: sqlite3.Connection) -> T | Exception:
             """Datasette would print an exception, and these are for the model."""
             try:

@@ -41,7 +41,7 @@ def _items(tree: Tree) -> list[Tree]:
     return items
 
 
-def _names(node: "str | Tree") -> list[str]:
+def _names(node: str | Tree) -> list[str]:
     return [unquote(node)] if isinstance(node, str) else [unquote(n) for n in node if isinstance(n, str) and n != ","]
 
 

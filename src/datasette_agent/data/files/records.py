@@ -9,13 +9,12 @@ from typing import Any, TextIO
 
 import ijson
 
-from ...common import encodable
+from ...common import DEEPEST, TOO_DEEP, encodable, is_too_deep
 from ..errors import DataError
 from .layout import table_in
 from .numbers import exact_float, exact_integer
 from .source import LONGEST_ROW, Row, Sheet, Source, Value, check_width, quoted
 
-DEEPEST = 100
 OUTLINE_SHARE = 0.3  # of the time
 MOST_DIGITS = 2_000  # ijson crashes the process on an integer of 4,300, which may lie across two chunks
 _DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
@@ -50,7 +49,7 @@ def _opening(source: Source) -> tuple[str, bool]:
 
 
 @contextmanager
-def _parsing(source: Source, span: tuple[float, float]) -> Iterator["_Utf8"]:
+def _parsing(source: Source, span: tuple[float, float]) -> Iterator[_Utf8]:
     try:
         with source.text(span=span) as file:
             yield _Utf8(file)
@@ -82,9 +81,12 @@ def _lines(source: Source) -> Iterator[Any]:
         for number, line in enumerate(file, 1):
             source.start_row()
             try:
-                yield from [_decode(line)] if line.strip() else []
+                values = [_decode(line)] if line.strip() else []
             except _INVALID as error:
                 raise DataError(f"Line {number:,} is not valid JSON: {getattr(error, 'msg', error)}.") from None
+            if line.count("[") + line.count("{") > DEEPEST and is_too_deep(*values):
+                raise DataError(f"Line {number:,} is {TOO_DEEP}.")
+            yield from values
 
 
 def _items(source: Source, prefix: str) -> Iterator[Any]:
@@ -113,7 +115,7 @@ def _outline(source: Source) -> dict[str, bool]:
                 keys[key or ""] = True
                 source.start_row()
             if event in _DEPTHS and (depth := depth + _DEPTHS[event]) > DEEPEST:
-                raise DataError(f"It is nested more than {DEEPEST} levels deep.")
+                raise DataError(f"It is {TOO_DEEP}.")
     return keys
 
 

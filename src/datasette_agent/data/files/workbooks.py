@@ -209,7 +209,7 @@ class _Workbook:
             if style in book._date_formats:
                 try:
                     value = from_excel(value, book.epoch, timedelta=style in book._timedelta_formats)
-                except (OverflowError, ValueError):
+                except OverflowError, ValueError:
                     value = "#VALUE!"
         elif kind == "b":
             value = bool(int(saved))

@@ -48,7 +48,7 @@ class Workspace:
         """Read each file that is new or has changed. Gives what the user should know of that."""
         make_private(self.path.parent)
         record = self.path.with_suffix(".json")
-        with FileLock(self.path.with_suffix(".lock")), closing(sqlite3.connect(self.path, 30)) as connection:
+        with FileLock(self.path.with_suffix(".lock")), closing(sqlite3.connect(self.path, timeout=30)) as connection:
             connection.execute("pragma journal_mode = wal")
             connection.execute("pragma legacy_alter_table = on")  # views stay with the name, not with an edited copy
             loaded = _LOADED.validate_json(record.read_bytes()) if record.exists() else {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...common import Json, T, compact, new_id
+from ...common import Json, compact, new_id
 from ..errors import Conflict, EditError, NotFound, StoreError
 from ..store import Editable, Transform
 from ..text import check_size, decode, encode
@@ -75,7 +75,7 @@ class DiskStore(LockingStore):
 
         return await asyncio.to_thread(walk)
 
-    async def _on_file(self, ref: str, work: Callable[[Path], T]) -> T:
+    async def _on_file[T](self, ref: str, work: Callable[[Path], T]) -> T:
         def run() -> T:
             with _reported(ref):
                 path = self._inside(self.root / checked(ref))

@@ -28,7 +28,7 @@ class Repository:
         self._longest_wait = longest_wait
         self._quiet_until = 0.0
 
-    async def request(self, method: str, path: str, media: str = "", **options: Any) -> "Response":
+    async def request(self, method: str, path: str, media: str = "", **options: Any) -> Response:
         for _ in range(LIMITED_ATTEMPTS):
             if (wait := self._quiet_until - time.time()) > self._longest_wait:
                 break
@@ -41,7 +41,7 @@ class Repository:
         wait = max(math.ceil(self._quiet_until - time.time()), 1)
         raise StoreError(f"GitHub's rate limit is used up. Try again in {wait} seconds.")
 
-    def check(self, response: "Response", subject: str) -> "Response":
+    def check(self, response: Response, subject: str) -> Response:
         if response.is_success:
             return response
         message = response.reason_phrase
@@ -55,7 +55,7 @@ class Repository:
         if client := vars(self).pop("_client", None):
             client.close()
 
-    def _send(self, method: str, path: str, media: str, options: dict[str, Any]) -> "Response":
+    def _send(self, method: str, path: str, media: str, options: dict[str, Any]) -> Response:
         from httpx2 import HTTPError
 
         accept = {"Accept": f"application/vnd.github{media}+json"}
@@ -69,7 +69,7 @@ class Repository:
         return response
 
     @cached_property
-    def _client(self) -> "Client":
+    def _client(self) -> Client:
         from httpx2 import Client
 
         headers = {
@@ -81,7 +81,7 @@ class Repository:
         return Client(headers=headers, timeout=REQUEST_SECONDS, follow_redirects=True)
 
 
-def _is_limited(response: "Response") -> bool:
+def _is_limited(response: Response) -> bool:
     """A 403 is also how GitHub says that the token may not do this."""
     if response.status_code != 403:
         return response.status_code == 429
@@ -89,7 +89,7 @@ def _is_limited(response: "Response") -> bool:
     return used_up or "retry-after" in response.headers or "rate limit" in response.text.lower()
 
 
-def _resumption(response: "Response", limited: bool) -> float:
+def _resumption(response: Response, limited: bool) -> float:
     """When the next request may be sent. A success can use up the allowance too."""
     after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
     if after.isdecimal():

@@ -5,7 +5,6 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
-from ...common import T
 from ..errors import Conflict
 from ..store import AsyncTransform, Editable, Transform
 from ..turns import Turns
@@ -50,7 +49,7 @@ class OptimisticStore(ABC):
 
         return await self._retry(attempt)
 
-    async def _retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def _retry[T](self, attempt: Callable[[], Awaitable[T]]) -> T:
         for failures in range(self._attempts):
             if failures:
                 await asyncio.sleep(random.uniform(0, min(FIRST_PAUSE_SECONDS * 2**failures, LONGEST_PAUSE_SECONDS)))

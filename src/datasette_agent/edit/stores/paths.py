@@ -33,5 +33,5 @@ def as_folder(prefix: str) -> str:
 def parse_metadata(ref: str, stored: str | bytes) -> Json:
     try:
         return dict(json.loads(stored))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise StoreError(f"The metadata of {ref} is not a JSON object.") from None

@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
-from ...common import Json, T, new_id
+from ...common import Json, new_id
 from ..errors import EditError, NotFound, StoreError, unconfirmed
 from ..store import Editable
 from ..text import check_size, decode, encode
@@ -84,7 +84,7 @@ class S3Store(OptimisticStore):
         response = await self._call(ref, put, options)
         return Editable(ref, content, metadata, response["ETag"].strip('"'))
 
-    async def _call(self, ref: str, request: Callable[[], T], upload: Json | None = None) -> T:
+    async def _call[T](self, ref: str, request: Callable[[], T], upload: Json | None = None) -> T:
         def run() -> T:
             from botocore.exceptions import BotoCoreError, ClientError
 

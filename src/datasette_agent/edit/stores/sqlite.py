@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import Protocol
 
-from ...common import Json, T, compact, new_id, now
+from ...common import Json, compact, new_id, now
 from ..errors import Conflict, EditError, NotFound
 from ..store import Editable, Transform, Version
 from ..text import encode
@@ -18,9 +18,9 @@ LARGEST_DETAILS = 4_000
 class Database(Protocol):
     """The part of Datasette's `Database` that the store uses. Both run `fn` away from the event loop."""
 
-    async def execute_fn(self, fn: Callable[[sqlite3.Connection], T], /) -> T: ...
+    async def execute_fn[T](self, fn: Callable[[sqlite3.Connection], T], /) -> T: ...
 
-    async def execute_write_fn(self, fn: Callable[[sqlite3.Connection], T], /) -> T:
+    async def execute_write_fn[T](self, fn: Callable[[sqlite3.Connection], T], /) -> T:
         """In an immediate transaction, which is rolled back if `fn` raises."""
 
 
@@ -101,11 +101,11 @@ class SqliteVersionedStore(LockingStore):
     async def delete(self, ref: str) -> None:
         await self._write(lambda connection: self._tables.delete(connection, ref))
 
-    async def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _read[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         await self.ensure_tables()
         return await self.db.execute_fn(work)
 
-    async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _write[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         await self.ensure_tables()
         return await self.db.execute_write_fn(work)
 
