@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
-from os.path import commonprefix
 
 from ...common import encodable
 from ..cells import Cell, to_cell
@@ -37,12 +36,18 @@ def _cells(half: Image) -> list[Cell] | None:
     return [sample_cell(value) for value in half[1:]] if half[0] else None
 
 
+def _shared_start(one: object, other: object) -> int:
+    from rapidfuzz.distance import Prefix  # slow to import
+
+    return Prefix.similarity(one, other) if isinstance(one, str) and isinstance(other, str) else 0
+
+
 def _sample(before: Image, after: Image) -> Sample:
     """A long text is shown from near its first difference, which a cut might otherwise hide."""
     old, new = _cells(before), _cells(after)
     for index, pair in enumerate(zip(before[1:], after[1:], strict=True)):
         if old and new and pair[0] != pair[1]:
-            start = len(commonprefix(pair)) if all(isinstance(value, str) for value in pair) else 0  # noqa: RUF071
+            start = _shared_start(*pair)
             if start > FAR_IN:
                 old[index], new[index] = (_excerpt(text, start - LEAD_IN) for text in pair)
             elif isinstance(pair[1], bytes) and old[index] == new[index]:
