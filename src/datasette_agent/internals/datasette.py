@@ -1,5 +1,6 @@
 """Datasette's private names."""
 
+import re
 import sqlite3
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from ..common import Actor, Json
 
 Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
 QueryKey = tuple[str, str]  # a stored query's database and name
+_COUNTED = re.compile(r":(\w*reason_\d+)\b")
 
 
 def has_column_objects() -> bool:
@@ -54,8 +56,12 @@ async def permitted_sql(datasette: Any, actor: Actor, action: str, database: str
     The public `allowed_resources` asks every database for its schema version and, in 1.0a41, mixes up the parameters
     of an action and the action that it requires. `allowed` takes 50 ms on a site with 150 rules.
     """
-    query: tuple[str, Json] = await _build_single_action_sql(datasette, actor, action, parent=database)
-    return query
+    sql, parameters = await _build_single_action_sql(datasette, actor, action, parent=database)
+    # Datasette numbers these afresh each time, so SQLite would compile the same SQL again, at 20 times its cost to run.
+    counted = (name for name in parameters if _COUNTED.fullmatch(f":{name}"))
+    stable = {name: f"datasette_agent_reason_{index}" for index, name in enumerate(counted)}
+    sql = _COUNTED.sub(lambda found: f":{stable.get(found[1], found[1])}", sql)
+    return sql, {stable.get(name, name): value for name, value in parameters.items()}
 
 
 def catalogued(internal: sqlite3.Connection, database: str) -> set[str] | None:

@@ -2,17 +2,29 @@
 
 import copy
 import importlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import llm
+from datasette_llm import LLM, WrappedAsyncModel
 
-from ..common import Json
+from ..common import PURPOSE, Actor, Json
 
 
 def _openai_models() -> Any:
     """On first use, since it takes half a second to import."""
     return importlib.import_module("llm.default_plugins.openai_models")
+
+
+async def wrapped_model(
+    datasette: Any, look_up: Callable[[str], Awaitable[Any]], model_id: str | None, actor: Actor
+) -> Any:
+    """As `LLM.model`, with its hooks for defaults and keys, but the caller may remember what `look_up` finds."""
+    library = LLM(datasette)
+    name = await library._resolve_model_id(model_id, PURPOSE, actor)
+    key = await library.get_key_for_model(model := await look_up(name), actor, purpose=PURPOSE)
+    options = library._get_options_for_model(name, PURPOSE)
+    return WrappedAsyncModel(model, datasette, purpose=PURPOSE, key=key, actor=actor, options=options)
 
 
 def own_model(wrapped: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +10,14 @@ import llm
 from datasette_llm import LLM, ModelNotFoundError
 
 from ..common import PURPOSE, Actor, did_you_mean, per_instance
-from ..internals.llm import client_identity, key_of, own_model
+from ..internals.llm import client_identity, key_of, own_model, wrapped_model
 from ..settings import settings_of
 from .events import Caller
 from .failures import Failure
 from .model import Model
 
 KEPT_CLIENTS = 64
+KEPT_SECONDS = 10
 NOT_YOURS = "The model {:.100} is not one that you may use."
 NO_MODEL = (
     "No model is set up. Start with `datasette agent serve --local` (no key needed), with `--model-url URL` for "
@@ -32,6 +34,7 @@ class Models:
         self.context_tokens: dict[str, int] = {}  # limits that are known, by model
         self._datasette = datasette
         self._loading: asyncio.Future[Any] | None = None
+        self._found: dict[str, tuple[Any, float]] = {}  # each model, and until when
         self._clients: dict[str, asyncio.Future[Any]] = {}
 
     async def load_plugins(self) -> None:
@@ -45,7 +48,7 @@ class Models:
         library, found = LLM(self._datasette), []
         try:
             with suppress(ModelNotFoundError, llm.UnknownModelError):
-                found.append(own_model(await library.model(self.default, PURPOSE, actor)))
+                found.append(own_model(await wrapped_model(self._datasette, self._look_up, self.default, actor)))
             found += await library.models(actor, PURPOSE)
         except Exception:  # a plugin's hook; the page has more to offer than models
             logger.exception("The models could not be listed")
@@ -57,7 +60,7 @@ class Models:
         if caller.model not in (None, "", self.default) and caller.model not in await self.choices(caller.actor):
             raise Failure(NOT_YOURS.format(caller.model))
         try:
-            wrapped = await LLM(self._datasette).model(caller.model or self.default, PURPOSE, caller.actor)
+            wrapped = await wrapped_model(self._datasette, self._look_up, caller.model or self.default, caller.actor)
         except ModelNotFoundError:
             raise Failure(NO_MODEL) from None
         except llm.UnknownModelError as error:
@@ -82,6 +85,12 @@ class Models:
     async def close(self) -> None:
         while self._clients:
             await (await self._clients.popitem()[1]).close()
+
+    async def _look_up(self, name: str) -> Any:
+        """For each look-up llm has every plugin list its models again, and some ask a server for them."""
+        if name not in self._found or self._found[name][1] < time.monotonic():
+            self._found[name] = await asyncio.to_thread(llm.get_async_model, name), time.monotonic() + KEPT_SECONDS
+        return self._found[name][0]
 
     async def _client(self, model: Any, key: str | None) -> Any:
         """One client for each endpoint and key: a new one costs 30 ms for its TLS context, and a new connection."""

@@ -44,6 +44,7 @@ class Prompter:
         self._datasette, self._conversation, self._brief = datasette, conversation, brief
         self._model: Model | None = None
         self._briefing: Briefing | None = None
+        self._tools_size = 0
 
     def forget_briefing(self) -> None:
         self._briefing = None
@@ -91,9 +92,10 @@ class Prompter:
             useful = list(filter(self._briefing.is_useful, tools))
             permitted = await filter_tools_for_actor(self._datasette, caller.actor, useful)
             self.offered = [llm.Tool(tool.name, tool.description, tool.input_schema) for tool in permitted]
+            self._tools_size = len(compact([(t.name, t.description, t.input_schema) for t in self.offered]))
         briefing = self._briefing
         text = briefing.system + (runs.INSTRUCTIONS if turns[-1].message.run else "")
-        fixed = size_of(text + compact([(t.name, t.description, t.input_schema) for t in self.offered]))
+        fixed = size_of(text) + self._tools_size
         messages, size = self._conversation.history.messages(turns, briefing.notes, briefing.may_show, budget - fixed)
         system = llm.Message("system", [TextPart(text=text)])  # with `messages=`, llm drops `system=`
         return _Prompt([system, *messages], briefing.notes, fixed + size)
