@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from importlib.metadata import version
 from pathlib import Path
 
 import httpx2
@@ -98,6 +99,13 @@ def test_a_command_does_not_wait_for_the_libraries_of_a_model(chat, monkeypatch)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     shown = chat("-m", "scripted", "-p", "/sql select 6 * 7")
     assert "42" in shown.stdout and "| datasette_agent.cli.chat" in shown.stderr and "openai" not in shown.stderr
+
+
+def test_a_compatible_server_needs_no_library_of_openai(chat, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    shown = chat("-p", "Hello")
+    assert "Done." in shown.stdout and "| datasette_agent.cli.chat" in shown.stderr
+    assert ("openai._client" in shown.stderr) == (version("llm") < "0.38")
 
 
 def test_sql_that_fails_has_failed_in_json_too(chat):

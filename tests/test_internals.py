@@ -93,3 +93,11 @@ async def test_configured_options_and_keys_reach_the_endpoint(make_site, model, 
     await (await site.chat()).send("go")
     assert (model.requests[1]["model"], model.requests[1]["temperature"]) == ("big", 0.5)
     assert model.headers["authorization"] == "Bearer k-123"
+
+
+async def test_openais_own_chat_models_take_their_address_from_the_environment(make_site, model, monkeypatch):
+    for name, value in {"BASE_URL": model.url, "API_KEY": "sk-mine", "ORG_ID": "org-1"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    site = await make_site(config={"plugins": {"datasette-llm": {"default_model": "gpt-4o-mini"}}})
+    assert (await (await site.chat()).send("hi")).text == "Done." and model.requests[0]["model"] == "gpt-4o-mini"
+    assert (model.headers["authorization"], model.headers["openai-organization"]) == ("Bearer sk-mine", "org-1")

@@ -47,11 +47,23 @@ def client_identity(model: Any, key: str | None) -> str | None:
     """Equal for models that can share an OpenAI client; None for models of other kinds."""
     if not isinstance(model, _openai_models()._Shared):
         return None
-    return repr((type(model), model.api_base, model.api_version, model.headers, model.key, key))
+    return repr((type(model), model.can_stream, model.api_base, model.api_version, model.headers, model.key, key))
 
 
 def speaks_chat_completions(model: Any) -> bool:
     return type(model) is _openai_models().AsyncChat and model.can_stream
+
+
+def chat_completions_address(model: Any, key: str | None) -> tuple[str, dict[str, str]]:
+    """The base URL and the headers. Only a model with no address of its own takes any from the environment."""
+    if model.api_base:
+        url, given = model.api_base, {"Authorization": model.needs_key and f"Bearer {model.get_key(key)}"}
+        given |= model.headers or {}
+    else:
+        with model.get_client(key) as client:
+            url, given = client.base_url, client.auth_headers | client.default_headers
+    headers = {name.lower(): value for name, value in given.items() if value and isinstance(value, str)}
+    return str(url), headers | {"content-type": "application/json"}
 
 
 def chat_completions_body(model: Any, prompt: llm.Prompt) -> Json:
@@ -73,10 +85,8 @@ class CompatibleServer:
 
     @llm.hookimpl(trylast=True)  # of two models with one id, llm keeps the later
     def register_models(self, register: Callable[..., None]) -> None:
-        from openai import omit  # slow to import
-
-        # The OpenAI client would fill these two from the environment.
-        headers: Json = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), omit)
+        # Where another plugin uses this model, the OpenAI client would fill these two from the environment.
+        headers = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), "")
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
         kinds = _openai_models().Chat, _openai_models().AsyncChat
         pair: list[Any] = [kind(self._model_id, headers=headers, **self._options) for kind in kinds]

@@ -2,6 +2,7 @@
 
 llm's own reader for this protocol drops the reasoning that llama.cpp, Ollama and vLLM send, raises on malformed
 arguments, and spends most of a turn's processor time on building an object for each chunk and each past message.
+OpenAI's client doubles the cost of a request, and takes a third of a second to import.
 """
 
 import json
@@ -14,17 +15,24 @@ import llm
 from llm.parts import StreamEvent
 
 from ..common import Json, new_id
-from ..internals.llm import chat_completions_body
+from ..internals.llm import chat_completions_address, chat_completions_body
 from .failures import CUT_OFF, Failure
 from .outputs import parse_output
 
 
-class StreamedError(Exception):
-    """An error that the server reports after it has begun to answer."""
+class ServerError(Exception):
+    """Shaped like the errors of providers' libraries. With the status 200, it came after the answer had begun."""
 
-    def __init__(self, body: Json) -> None:
-        super().__init__(body["error"])
-        self.body, self.status_code = body, 200
+    def __init__(self, response: httpx2.Response, body: object) -> None:
+        super().__init__(body or response.reason_phrase)
+        self.response, self.body, self.status_code = response, body, response.status_code
+
+
+def connect(model: Any, key: str | None) -> httpx2.AsyncClient:
+    """It blocks: use it in a thread. The caller keeps the time."""
+    url, headers = chat_completions_address(model, key)
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+    return httpx2.AsyncClient(base_url=url, headers=headers, limits=limits, timeout=None, follow_redirects=True)
 
 
 @dataclass
@@ -48,19 +56,21 @@ class _Call:
 
 
 async def stream_reply(
-    model: Any, client: Any, prompt: llm.Prompt, response: llm.AsyncResponse
+    model: Any, client: httpx2.AsyncClient, prompt: llm.Prompt, response: llm.AsyncResponse
 ) -> AsyncIterator[StreamEvent]:
     body = json.dumps(chat_completions_body(model, prompt)).encode()
-    reply = await client.post("/chat/completions", content=body, cast_to=httpx2.Response, stream=True)
     calls: list[_Call] = []
-    try:
+    async with client.stream("POST", "chat/completions", content=body) as reply:
+        if not reply.is_success:
+            await reply.aread()
+            raise ServerError(reply, parse_output(reply.text))
         async for line in _lines(reply):
             if line == b"[DONE]":
                 response.response_json = response.response_json or {"finish_reason": "stop"}
                 continue
             chunk = json.loads(line)
             if chunk.get("error"):
-                raise StreamedError(chunk)
+                raise ServerError(reply, chunk)
             if usage := chunk.get("usage"):
                 model.set_usage(response, {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0, **usage})
             for choice in chunk.get("choices") or ():
@@ -68,8 +78,6 @@ async def stream_reply(
                     yield event
                 if reason := choice.get("finish_reason"):
                     response.response_json = {"finish_reason": reason}
-    finally:
-        await reply.aclose()
     if not response.response_json:
         raise Failure(CUT_OFF, "retry")
 

@@ -56,6 +56,7 @@ class Conversation:
         self._log, self._peers = log, peers
         self._lock = asyncio.Lock()
         self._inboxes: set[_Inbox] = set()
+        self._sent: list[Entry] = []  # what a request appended last, which its stream would read straight back
         self._current_at = 0.0
         self._replied_at = 0  # the seq that ended the last draft
         self._is_mirror = False  # the draft is a copy of another process's
@@ -88,6 +89,7 @@ class Conversation:
                         self.is_void = True
                         raise StorageError("The agent's history has gone back to a backup. Reload the page.") from None
                 else:
+                    self._sent = [] if leased else entries
                     self._take_in(entries)
                     self._peers.changed(self, by_holder=leased)
         if leased and self.after_step and not self.running_calls:
@@ -145,7 +147,8 @@ class Conversation:
             self._peers.watch(self, at_once=True)
         try:
             while after < head:
-                stored = await self._log.entries(self.id, after, head + 1, limit=200)
+                is_known = self._sent and (self._sent[0].seq, self._sent[-1].seq) == (after + 1, head)
+                stored = self._sent if is_known else await self._log.entries(self.id, after, head + 1, limit=200)
                 yield list(stored)
                 after = stored[-1].seq
             while inbox.items or self.state.has_work:

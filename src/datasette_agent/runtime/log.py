@@ -12,7 +12,9 @@ LEASE_SECONDS = 5
 TITLE_CHARACTERS = 100
 END = 2**62
 _OFFER = "owner of "  # as a holder: the lease is kept for whichever process can write to this database
-_RECORD = "select id, owner, title, created_at, updated_at, head from datasette_agent_conversations"
+_RECORD = """select id, owner, title, created_at, updated_at, head,
+                    (select count(*) from datasette_agent_runs where conversation_id = datasette_agent_conversations.id)
+             from datasette_agent_conversations"""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Record:
     created_at: str
     updated_at: str
     head: int
+    runs: int = 0  # 1 if it is that of a background run
 
 
 @dataclass(frozen=True)

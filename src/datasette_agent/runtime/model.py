@@ -39,10 +39,10 @@ class Model:
         self.patience = patience
         self.model = model
         self.execute: Callable[..., AsyncIterator[Any]] = model.execute
-        if client:
-            model.get_client = lambda *args, **kwargs: client
         if speaks_chat_completions(model):
             self.execute = lambda prompt, response, **_: stream_reply(model, client, prompt, response)
+        elif client:
+            model.get_client = lambda *args, **kwargs: client
 
     async def reply(
         self, messages: list[llm.Message], size: int, tools: list[llm.Tool], publish: Callable[[Chunk], None]

@@ -6,12 +6,14 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import httpx2
 import llm
 from datasette_llm import LLM, ModelNotFoundError
 
 from ..common import PURPOSE, Actor, did_you_mean, per_instance
-from ..internals.llm import client_identity, key_of, own_model, wrapped_model
+from ..internals.llm import client_identity, key_of, own_model, speaks_chat_completions, wrapped_model
 from ..settings import settings_of
+from .chat_completions import connect
 from .events import Caller
 from .failures import Failure
 from .model import Model
@@ -84,7 +86,8 @@ class Models:
 
     async def close(self) -> None:
         while self._clients:
-            await (await self._clients.popitem()[1]).close()
+            client = await self._clients.popitem()[1]
+            await (client.aclose() if isinstance(client, httpx2.AsyncClient) else client.close())
 
     async def _look_up(self, name: str) -> Any:
         """For each look-up llm has every plugin list its models again, and some ask a server for them."""
@@ -96,6 +99,8 @@ class Models:
         """One client for each endpoint and key: a new one costs 30 ms for its TLS context, and a new connection."""
 
         def build() -> Any:
+            if speaks_chat_completions(model):
+                return connect(model, key)
             client = model.get_client(key, async_=True)
             client.max_retries, client.timeout = 0, None  # the loop retries, and the caller keeps the time
             return client
