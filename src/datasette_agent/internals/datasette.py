@@ -17,7 +17,8 @@ from datasette.utils.sql_analysis import analyze_sql_tables
 from datasette.utils.sqlite import _fts_external_content_table
 from datasette.write_sql import IgnoreWriteSqlOperation, RequireWriteSqlPermissions, decision_for_write_sql_operation
 
-from ..common import Actor, Json
+from ..batches import Batches
+from ..common import Actor, Json, per_instance
 
 Operation = Any  # Datasette's: operation, target_type, target, database, table, table_kind, source
 QueryKey = tuple[str, str]  # a stored query's database and name
@@ -46,8 +47,12 @@ def prepare_connection(datasette: Any, connection: sqlite3.Connection, database:
 
 async def in_internal[T](datasette: Any, read: Callable[[sqlite3.Connection], T]) -> T:
     """Read the tables of the internal database."""
-    result: T = await datasette.get_internal_database().execute_fn(read)
-    return result
+    return await _internal_reads(datasette).run(read)
+
+
+@per_instance
+def _internal_reads(datasette: Any) -> Batches[[sqlite3.Connection]]:
+    return Batches(lambda read: datasette.get_internal_database().execute_fn(read))
 
 
 async def permitted_sql(datasette: Any, actor: Actor, action: str, database: str | None) -> tuple[str, Json]:

@@ -1,10 +1,8 @@
 """What the rest of the code may assume of storage, whichever database is behind it."""
 
-import asyncio
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -81,19 +79,19 @@ class Storage(ABC):
     @abstractmethod
     def exists(self) -> bool: ...
 
-    async def read[T](self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.wrap_future(self._read(work))
+    @abstractmethod
+    async def read[T](self, work: Callable[[Connection], T]) -> T: ...
 
+    @abstractmethod
     async def write[T](self, work: Callable[[Connection], T], *, about: str | None = None) -> T:
         """Writers take turns, across all processes. `work` is run again if its connection breaks before the commit.
 
         One that says what it is `about` may run beside those that are about something else.
         """
-        return await asyncio.wrap_future(self._write(work, about, False))
 
+    @abstractmethod
     def wait_for[T](self, work: Callable[[Connection], T], *, about: str, durable: bool = False) -> T:
         """A write from another thread, which blocks. A durable one, and all before it, survive a power cut too."""
-        return self._write(work, about, durable).result()
 
     async def secret(self, name: str) -> str:
         """A random key that outlives restarts, as Datasette's own secret by default does not."""
@@ -114,9 +112,3 @@ class Storage(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
-
-    @abstractmethod
-    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]: ...
-
-    @abstractmethod
-    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]: ...

@@ -83,16 +83,22 @@ class PostgresStorage(Storage):
         self._listener = None
         self._drop_idle()
 
-    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]:
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
         def transact(session: Session) -> T:
             session.script("begin isolation level repeatable read read only")
             result = work(session)
             session.script("commit")
             return result
 
-        return self._submit(transact)
+        return await asyncio.wrap_future(self._submit(transact))
 
-    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
+    async def write[T](self, work: Callable[[Connection], T], *, about: str | None = None) -> T:
+        return await asyncio.wrap_future(self._write(work, about))
+
+    def wait_for[T](self, work: Callable[[Connection], T], *, about: str, durable: bool = False) -> T:
+        return self._write(work, about).result()
+
+    def _write[T](self, work: Callable[[Connection], T], about: str | None) -> Future[T]:
         def transact(session: Session) -> T:
             transaction, _ = session.script(_begin_write(about)).fetchone()
             result = work(session)

@@ -7,12 +7,13 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
+from ..batches import Batches
 from ..common import PLUGIN
 from ..migrations import NewerFormat, migrate
 from .base import CANNOT, Connection, Storage, StorageError
@@ -39,6 +40,7 @@ class SqliteStorage(Storage):
         super().__init__()
         self.path = path  # None: in memory, for as long as the process lives
         self._thread = ThreadPoolExecutor(1, "agent-state")
+        self._batches: Batches[[]] = Batches(lambda jobs: asyncio.wrap_future(self._thread.submit(jobs)))
         self._connection: sqlite3.Connection | None = None
         self._is_durable = False
 
@@ -58,7 +60,7 @@ class SqliteStorage(Storage):
             if self._connection:
                 self._connection.execute("pragma wal_checkpoint(truncate)")
 
-        await asyncio.get_running_loop().run_in_executor(self._thread, checkpoint)
+        await self._batches.run(checkpoint)
 
     async def close(self) -> None:
         def disconnect() -> None:
@@ -66,13 +68,16 @@ class SqliteStorage(Storage):
                 self._connection.close()
             self._connection, self._is_durable = None, False
 
-        await asyncio.get_running_loop().run_in_executor(self._thread, disconnect)
+        await self._batches.run(disconnect)
 
-    def _read[T](self, work: Callable[[Connection], T]) -> Future[T]:
-        return self._thread.submit(self._transact, "begin", work)
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
+        return await self._batches.run(lambda: self._transact("begin", work))
 
-    def _write[T](self, work: Callable[[Connection], T], about: str | None, durable: bool) -> Future[T]:
-        return self._thread.submit(self._transact, "begin immediate", work, durable)
+    async def write[T](self, work: Callable[[Connection], T], *, about: str | None = None) -> T:
+        return await self._batches.run(lambda: self._transact("begin immediate", work))
+
+    def wait_for[T](self, work: Callable[[Connection], T], *, about: str, durable: bool = False) -> T:
+        return self._thread.submit(self._transact, "begin immediate", work, durable).result()
 
     def _transact[T](self, begin: str, work: Callable[[Connection], T], durable: bool = False) -> T:
         try:
