@@ -157,7 +157,7 @@ def explorer(job, user, timed):
         query("select city, count(*) from orders group by 1"), finding, call("mark_finished", final_message=".")
     )
     with timed("The explorer's report on 100,000 rows"):
-        report = user.explore("shop", "orders")
+        report = user.explore("shop", "orders", "Cities are alike")
     assert f"{ORDERS * job.scale:,}" in report and "Cities are alike" in report
 
 

@@ -95,10 +95,11 @@ class Page(User):
         self.sees_drawn("article:has(.agent-status)", f"Finished {goal}")
         return self.page.locator("main").text_content()
 
-    def explore(self, database, table):
+    def explore(self, database, table, finding):
         self.page.goto(f"/-/agent/explore/{database}/{table}")
         self._click("Explore")
         self.sees_drawn(".agent-status", "Completed")
+        self.sees_drawn(".agent-panel", finding)
         return self.page.locator("body").text_content()
 
     def reopen(self, chat):
@@ -172,7 +173,7 @@ class Http(Client):
         run = self._api("/background", {"goal": goal})["agent_id"]
         return self._ended(lambda: self._api(f"/background/{run}"), "status")["final_message"]
 
-    def explore(self, database, table):
+    def explore(self, database, table, finding):
         report = self._api("/explore", {"database": database, "table": table})["report_id"]
         return self._ended(lambda: self._api(f"/explore/{report}"), "agent_status")["content"]
 
