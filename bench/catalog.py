@@ -1,6 +1,7 @@
 """The catalog on a table of ten million rows."""
 
 import json
+import os
 import time
 
 from .rig import Site, milliseconds
@@ -15,14 +16,16 @@ select i, 'kind ' || (i % 7), 'Customer ' || i, date('2020-01-01', (i / 9000) ||
 
 def main(reference):
     def until_told(question, text):
-        while True:
+        for _ in range(1000):
             site.send(site.chat(), question)
             if text in json.dumps(site.model.requests[-1]):
                 return
             time.sleep(0.1)
+        raise TimeoutError(f"The model was never told of {text}")
 
     with Site(databases={"big": EVENTS}) as site:
         site.kill()
+        os.sync()  # or the first write would wait for the whole new file to reach the disk
         print(f"Start-up: {milliseconds(site.start):,.0f} ms")
         print(f"First answer: {milliseconds(lambda: site.send(site.chat(), 'hello')):,.0f} ms")
         print(f"Values in the prompt after: {milliseconds(lambda: until_told('any kinds?', 'kind 3')):,.0f} ms")

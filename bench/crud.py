@@ -89,7 +89,7 @@ def measure(engine):
 def measure_writes(engine):
     tools = {tool.__name__: tool for tool in db_tools(engine, tables="crud_bench")}
     writes = {
-        "db_create": lambda: tools["db_create"]("crud_bench", {"name": "new", "age": 200}),
+        "db_create": lambda: tools["db_create"]("crud_bench", {"id": -1, "name": "new", "age": 200}),
         "db_update": lambda: tools["db_update"]("crud_bench", "age == 200", {"age": 201}),
         "db_delete": lambda: tools["db_delete"]("crud_bench", "age == 201"),
     }

@@ -246,3 +246,15 @@ async def test_nothing_keeps_a_schema_that_has_been_replaced(site, eventually):
     await eventually(lambda: catalog_of(site.datasette).facts("data", "later"))
     await site.prompt("vendors in Brazil")
     await eventually(lambda: gc.collect() >= 0 and not any(ref() for ref in old))
+
+
+async def test_a_table_that_is_only_partly_read_still_gives_the_categories_that_were_seen(make_site, monkeypatch):
+    monkeypatch.setattr(scan, "WINDOW_ROWS", 7)
+    site = await make_site("""
+        create table events (id integer primary key, kind text) without rowid;
+        with recursive n(i) as (select 1 union all select i + 1 from n where i < 99)
+        insert into events select i, iif(i > 90, 'late', char(97 + i % 3)) from n;
+    """)
+    catalog_of(site.datasette).work()
+    await (await site.chat()).send("Count the events")
+    assert "kind includes 'a', 'b', 'c'\n" in site.model.requests[0]["messages"][-1]["content"]
