@@ -103,7 +103,7 @@ def _miss(grade: Grade, width: int) -> RenderableType:
     beside = Table.grid(*(Column(ratio=1, overflow="fold") for _ in range(2)), padding=(0, 3), expand=True)
     beside.add_row(given, right)
     sides = beside if is_wide else Group(given, right)
-    cut_short = {"step_limit": " It was stopped at max_steps.", "repeating": " It was stopped for repeating a call."}
+    cut_short = {"step_limit": "\nIt was stopped at max_steps.", "repeating": "\nIt was stopped for repeating a call."}
     reason = f"{grade.reason}{cut_short.get(attempt.outcome, '')}"
     return Group(as_text(f"Line {grade.question.line}: {grade.question.text}", "bold"), as_text(reason, "red"), sides)
 
