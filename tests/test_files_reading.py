@@ -428,3 +428,8 @@ def test_a_row_of_units_is_left_out_and_full_width_digits_are_numbers(read):
 @pytest.mark.parametrize("first", ["Ann,kg", ",NA", ",unknown", "Bob,"])
 def test_a_first_row_that_is_not_only_units_stays(read, first):
     assert len(read(f"name,weight\n{first}\nCy,70\nDi,60\n").rows) == 3
+
+
+def test_a_line_too_deep_for_the_parser_itself_is_told_why(read):
+    with pytest.raises(DataError, match=r"a\.jsonl .*nested too deeply"):
+        read("{}\n" + "[" * 1_000_000, "a.jsonl")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..common import per_instance
 from ..data.access import Visible
-from ..data.catalog import ColumnFacts, TableFacts
+from ..data.catalog import TableFacts
 from ..data.descriptions import Descriptions
 from ..data.ranking import Texts
 from ..data.scan import Value
@@ -90,13 +90,14 @@ def _value(value: Value) -> str:
     return literal(value).replace("\n", "\\n") if isinstance(value, str) else repr(value)
 
 
-def _held(name: str, facts: ColumnFacts, rows: int, is_counted: bool, terse: bool) -> str:
+def _held(name: str, table: TableFacts, terse: bool) -> str:
+    facts, rows = table.columns[name], table.rows
     texts = [value for value in facts.values if isinstance(value, str)]
     # Where nearly every row has a value of its own, the column is no category.
     is_short_list = len(texts) == len(facts.values) and rows <= 30 and not terse
     is_category = facts.complete and (len(facts.values) < rows * 0.7 or is_short_list)
     # A table that was too large to read to its end may have values that were not seen.
-    is_partly_read = not is_counted and len(texts) == len(facts.values)
+    is_partly_read = not table.counted and len(texts) == len(facts.values)
     if (is_category or is_partly_read) and len(facts.values) <= CATEGORY_VALUES:
         listed = ", ".join(map(_value, sorted(facts.values, key=lambda value: (isinstance(value, str), value))))
         if len(listed) <= (TERSE_CHARACTERS if terse else CATEGORY_CHARACTERS):
@@ -119,9 +120,7 @@ def _facts_line(facts: TableFacts, table: Table, words: frozenset[str] | None) -
     room = LONGEST_FACTS
     for name in (column.name for column in table.columns if column.name in facts.columns):
         terse = words is not None and words.isdisjoint(set(name_stems(name)) - set(name_stems(table.name)))
-        if (text := _held(name, facts.columns[name], facts.rows, facts.counted, terse)) and (
-            room := room - len(text)
-        ) > 0:
+        if (text := _held(name, facts, terse)) and (room := room - len(text)) > 0:
             parts.append(text)
     return "; ".join(parts)
 

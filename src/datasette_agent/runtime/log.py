@@ -13,7 +13,7 @@ TITLE_CHARACTERS = 100
 END = 2**62
 _OFFER = "owner of "  # as a holder: the lease is kept for whichever process can write to this database
 _RECORD = """select id, owner, title, created_at, updated_at, head,
-                    (select count(*) from datasette_agent_runs where conversation_id = datasette_agent_conversations.id)
+                    exists (select 1 from datasette_agent_runs where conversation_id = datasette_agent_conversations.id)
              from datasette_agent_conversations"""
 
 
@@ -25,7 +25,7 @@ class Record:
     created_at: str
     updated_at: str
     head: int
-    runs: int = 0  # 1 if it is that of a background run
+    is_run: bool = False
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Prompter:
         self._datasette, self._conversation, self._brief = datasette, conversation, brief
         self._model: Model | None = None
         self._briefing: Briefing | None = None
-        self._tools_size = 0
+        self._system, self._fixed_size = "", 0  # with the briefing; the size is of that text and the tools
 
     def forget_briefing(self) -> None:
         self._briefing = None
@@ -92,10 +92,10 @@ class Prompter:
             useful = list(filter(self._briefing.is_useful, tools))
             permitted = await filter_tools_for_actor(self._datasette, caller.actor, useful)
             self.offered = [llm.Tool(tool.name, tool.description, tool.input_schema) for tool in permitted]
-            self._tools_size = len(compact([(t.name, t.description, t.input_schema) for t in self.offered]))
-        briefing = self._briefing
-        text = briefing.system + (runs.INSTRUCTIONS if turns[-1].message.run else "")
-        fixed = size_of(text) + self._tools_size
+            self._system = self._briefing.system + (runs.INSTRUCTIONS if turns[-1].message.run else "")
+            definitions = compact([(t.name, t.description, t.input_schema) for t in self.offered])
+            self._fixed_size = size_of(self._system + definitions)
+        briefing, fixed = self._briefing, self._fixed_size
         messages, size = self._conversation.history.messages(turns, briefing.notes, briefing.may_show, budget - fixed)
-        system = llm.Message("system", [TextPart(text=text)])  # with `messages=`, llm drops `system=`
+        system = llm.Message("system", [TextPart(text=self._system)])  # with `messages=`, llm drops `system=`
         return _Prompt([system, *messages], briefing.notes, fixed + size)

@@ -62,7 +62,7 @@ async def _tools_of(hook: Any, datasette: Any) -> list[AgentTool]:
     except Exception:
         logger.exception("The tools of the plugin %s are left out: its hook failed or hung", hook.plugin_name)
         return []
-    return [tool for tool in tools if hook.function.__module__ == OWN_MODULE or _is_usable(tool, hook.plugin_name)]
+    return [tool for tool in tools if _is_usable(tool, hook.plugin_name)]
 
 
 def _is_usable(tool: AgentTool, plugin: str) -> bool:

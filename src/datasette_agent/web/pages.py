@@ -55,7 +55,7 @@ async def index(visit: Visit) -> Any:
 
 async def conversation(visit: Visit) -> Any:
     record = await visit.record()
-    chat = {"id": record.id, "entries": await entries_page(visit), "isRun": bool(record.runs)}
+    chat = {"id": record.id, "entries": await entries_page(visit), "isRun": bool(record.is_run)}
     return await _page(visit, "chat", record.title, chat)
 
 

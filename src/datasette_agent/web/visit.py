@@ -64,13 +64,13 @@ class Visit:
 
     async def chat(self) -> Conversation:
         """A conversation that takes messages."""
-        if (record := await self.record()).runs:
+        if (record := await self.record()).is_run:
             raise Refused("A background run takes no messages.", 409)
         return await self.agent.open(record)
 
     async def own_or_new(self, conversation: str, owner: str) -> Conversation:
         record = await self.agent.log.record(encodable(conversation))
-        is_own = record and record.owner == owner and not record.runs
+        is_own = record and record.owner == owner and not record.is_run
         return await self.agent.open(record if record and is_own else await self.agent.log.create(owner))
 
     async def caller_with(self, body: Json) -> Caller:

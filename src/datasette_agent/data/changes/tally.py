@@ -37,9 +37,11 @@ def _cells(half: Image) -> list[Cell] | None:
 
 
 def _shared_start(one: object, other: object) -> int:
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return 0
     from rapidfuzz.distance import Prefix  # slow to import
 
-    return Prefix.similarity(one, other) if isinstance(one, str) and isinstance(other, str) else 0
+    return Prefix.similarity(one, other)
 
 
 def _sample(before: Image, after: Image) -> Sample:
