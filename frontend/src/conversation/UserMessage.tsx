@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { boot } from "../boot.ts";
 import { chat } from "../chat.ts";
 import { Problem } from "../ui/Dialog.tsx";
@@ -9,7 +9,7 @@ function Rewriting({ message, onCancel }: { message: Message; onCancel: () => vo
   const box = useRef<HTMLTextAreaElement>(null);
   const [problem, setProblem] = useState("");
   const [isBusy, setBusy] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     box.current!.focus();
     box.current!.selectionStart = box.current!.value.length;
   }, []);
